@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"powercut/guest"
+	"powercut/internal/hostfs"
 )
 
 const (
@@ -70,11 +71,7 @@ type record struct {
 
 func (r record) write(dir string) error {
 	r.Format = recordFormat
-	text, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, recordFile), append(text, '\n'), 0o644)
+	return hostfs.WriteJSON(filepath.Join(dir, recordFile), r)
 }
 
 // readRecord also makes sure that the named files of the entry are there.

@@ -5,6 +5,7 @@ package hostfs
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -39,6 +40,15 @@ func Replace(path string, content []byte) error {
 		return &fs.PathError{Op: "write", Path: path, Err: cause}
 	}
 	return err
+}
+
+// WriteJSON writes a value into a folder that is made durable or published as a whole.
+func WriteJSON(path string, v any) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o644)
 }
 
 // Latest is the name of the link that MarkLatest makes.

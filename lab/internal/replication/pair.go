@@ -2,16 +2,15 @@ package replication
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"golang.org/x/sync/errgroup"
 
+	"powercut/internal/hostfs"
 	"powercut/lab/internal/workload"
 	"powercut/verify"
 )
@@ -199,9 +198,5 @@ func (p *Pair) save(path string, r verify.Reconnect) error {
 		p.Stop = r.Message
 	}
 	r.Message, r.Unsure = p.Workload.WithoutValues(r.Message), p.Workload.WithoutValues(r.Unsure)
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o644)
+	return hostfs.WriteJSON(path, r)
 }

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"powercut/guest"
+	"powercut/internal/hostfs"
 	"powercut/lab/internal/workload/sqlfile"
 	"powercut/verify"
 )
@@ -201,12 +201,6 @@ func (c *collector) lostOr(ctx context.Context, err error) error {
 	return &LostError{err, c}
 }
 
-func (c *collector) save() error { return writeJSON(filepath.Join(c.dir, verify.ServerFile), c.state) }
-
-func writeJSON(path string, v any) error {
-	data, err := json.MarshalIndent(v, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o644)
+func (c *collector) save() error {
+	return hostfs.WriteJSON(filepath.Join(c.dir, verify.ServerFile), c.state)
 }

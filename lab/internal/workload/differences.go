@@ -17,6 +17,7 @@ import (
 	"github.com/samber/lo"
 
 	"powercut/guest"
+	"powercut/internal/hostfs"
 	"powercut/lab/internal/workload/sqlfile"
 	"powercut/verify"
 )
@@ -62,7 +63,7 @@ func SaveRows(dir string, rows []Row) error {
 	if len(rows) == 0 {
 		return os.RemoveAll(filepath.Join(dir, RowsFile))
 	}
-	return writeJSON(filepath.Join(dir, RowsFile), rows)
+	return hostfs.WriteJSON(filepath.Join(dir, RowsFile), rows)
 }
 
 func assignment(name, value string, null bool) string {

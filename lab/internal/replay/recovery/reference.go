@@ -121,12 +121,18 @@ func (r *Reference) compare(
 	} else if inexact := r.inexact(ref); inexact != "" {
 		ref.Missing = cmp.Or(trouble, "they differ from what the binary log gives, but "+inexact)
 	}
-	text, err := json.Marshal(ref)
-	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, verify.ReferenceFile), append(text, '\n'), 0o644)
-	}
+	err = writeReference(dir, ref)
 	recovered.ReadContent(os.DirFS(dir))
 	return differences, closest, err
+}
+
+// writeReference does not indent, since a reference can list thousands of tables in each of its states.
+func writeReference(dir string, ref *verify.Reference) error {
+	text, err := json.Marshal(ref)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, verify.ReferenceFile), append(text, '\n'), 0o644)
 }
 
 // newReference has no states yet, and names the schemas of the tables that the binlog's filters leave out.

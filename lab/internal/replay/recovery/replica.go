@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"hash/maphash"
 	"io"
@@ -145,9 +144,5 @@ func OwnReference(dir string, config Config, cut int) error {
 	unmarked, _ := read.Unmarked(cut)
 	ref := newReference(config, cut, read.Survivors(cut), have.Tables)
 	ref.States = []verify.ReferenceState{{Unmarked: unmarked, Tables: have.Tables}}
-	text, err := json.Marshal(ref)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, verify.ReferenceFile), append(text, '\n'), 0o644)
+	return writeReference(dir, ref)
 }
