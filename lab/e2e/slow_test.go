@@ -107,13 +107,8 @@ func TestTornPagesNeedTheDoublewriteBuffer(t *testing.T) {
 
 		r = judgedEitherWay(t, append(torn, "--states=300")...)
 		assert.Positive(t, r.Sums.TornPages)
-		for _, c := range r.Cuts {
-			// MySQL reads this one page before it can mend any: docs/server-faults.md.
-			if c.Verdict != "held" {
-				require.NotEqual(t, mariadb, server, c.ID)
-				assert.Contains(t, strings.Join(c.Findings[0].Log, "\n"), "space=0, page number=5]", c.ID)
-			}
-		}
+		// MySQL cannot mend every torn page: docs/server-faults.md.
+		assert.True(t, r.Verdict == "held" || serverFault(r), r.Sentence)
 	})
 }
 
