@@ -91,11 +91,19 @@ func (t *trial) followerDamage(c *findingBuilder) {
 		records = append(records, follower.CaughtUp.Replica.Record)
 	}
 	for _, r := range records {
-		if i := slices.IndexFunc(r.Defects, func(d Defect) bool { return d.Finding == TableCorrupt }); i >= 0 {
-			c.addDetails(r.Defects[i].Count, "on "+t.followerName()+", "+r.Defects[i].String())
+		if d, corrupt := r.corruption(); corrupt {
+			c.addDetails(d.Count, "on "+t.followerName()+", "+d.String())
 			return
 		}
 	}
+}
+
+// corruption gives the first defect that is a corrupt table.
+func (r *Record) corruption() (d Defect, found bool) {
+	if i := slices.IndexFunc(r.Defects, func(d Defect) bool { return d.Finding == TableCorrupt }); i >= 0 {
+		return r.Defects[i], true
+	}
+	return d, false
 }
 
 // unreadReplica says what keeps the evidence of a replica from holding.
@@ -149,5 +157,9 @@ func (t *trial) promotionLoss() *Loss {
 	if !replica.Complete {
 		return nil
 	}
-	return new(t.loss(replica.uncommitted(t.acked)))
+	acked := t.acked
+	if t.Conditions.Target == TargetReplica && t.Ledger != nil { // the source goes on after the cut
+		acked = acked.intersect(t.Ledger.answeredBefore(t.Instant.Order))
+	}
+	return new(t.loss(replica.uncommitted(acked)))
 }

@@ -101,6 +101,25 @@ func (r *Record) shortfall(name string) (reasons []string) {
 	return reasons
 }
 
+// implied gives the reasons that only restate a finding: a corrupt table could not be read.
+func (t *trial) implied() (reasons []string) {
+	add := func(r Record, name string) {
+		if _, corrupt := r.corruption(); corrupt && len(r.Unread) == 0 {
+			reasons = append(reasons, r.shortfall(name)...)
+		}
+	}
+	add(t.table, "the table")
+	follower := t.recoveredFollower()
+	add(follower.Table.Record, t.followerName())
+	if both := follower.CaughtUp; both != nil {
+		add(both.Replica.Record, t.followerName())
+		if _, shown := t.table.corruption(); shown {
+			add(both.Source.Record, "its source")
+		}
+	}
+	return reasons
+}
+
 func (t *trial) unreadRecords() []string {
 	reasons := t.table.shortfall("the table")
 	if t.table.Complete && t.Workload.UserTables {

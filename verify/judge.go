@@ -51,9 +51,7 @@ func Judge(e Evidence) Result {
 	r.Reasons, r.NotChecked = t.reasons(notFlowing), t.notChecked()
 	causes.Other = causes.Other || len(r.Reasons) > len(notFlowing)
 	r.Causes = causes
-	if r.Shows(TableCorrupt) && len(t.table.Unread) == 0 {
-		r.Implied = t.table.shortfall("the table")
-	}
+	r.Implied = t.implied()
 	switch {
 	case e.Conditions.Unproven != "", e.Recovered.Promotion != nil && e.Recovered.Promotion.Unsure != "":
 	case len(r.Findings) > 0:

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"slices"
 	"testing"
 	"testing/fstest"
 
@@ -93,12 +94,38 @@ func TestWhatAPromotionLoses(t *testing.T) {
 	require.NotNil(t, kept.Promotion)
 	assert.Equal(t, 1, kept.Promotion.Count)
 
-	s := replicated(Replication{Failover: true, Unlogged: true}, follower{})
+	s := replicated(Replication{Target: TargetReplica}, follower{own: func(s *scene) { s.unstore(at(2, 5)) }, caughtUp: asIs})
+	require.True(t, s.Live)
+	ok := s.entries[slices.IndexFunc(s.entries, func(e Entry) bool { return e.Event == Acked && e.Attempt == at(2, 5) })]
+	s.Instant.Order = ok.Order + 1
+	assert.Equal(t, 1, s.judge(t).Promotion.Count)
+	s.Instant.Order = ok.Order
+	assert.Zero(t, s.judge(t).Promotion.Count, "the source acknowledged it after the replica had lost power")
+
+	s = replicated(Replication{Failover: true, Unlogged: true}, follower{})
 	s.unlog(at(1, 5))
 	assert.Equal(t, Held, s.judge(t).Verdict, "its binary log is not meant to have the load")
 	s.unstore(at(2, 5))
 	assert.Equal(t, found{AckedLost: 1}, counts(s.judge(t)))
 	assert.Nil(t, sound(Insert).judge(t).Promotion)
+}
+
+func TestACorruptTableOnAReplicaIsNoFurtherDoubt(t *testing.T) {
+	corrupt := func(f fstest.MapFS) {
+		for _, dir := range []string{ReplicaDir, ReplicaDir + "/" + CaughtUpDir} {
+			f[dir+"/"+ServerFile] = jsonFile(ServerState{Format: ServerFormat, Failures: []string{"error 1932"}})
+		}
+	}
+	s := replicated(Replication{Target: TargetBoth}, follower{own: asIs, caughtUp: asIs}, corrupt)
+	got := s.judge(t)
+	assert.Equal(t, found{TableCorrupt: 1}, counts(got))
+	assert.NotEmpty(t, got.Reasons)
+	assert.Subset(t, got.Implied, got.Reasons)
+
+	s = replicated(Replication{Target: TargetBoth}, follower{own: asIs, caughtUp: asIs}, corrupt,
+		func(f fstest.MapFS) { delete(f, RowsFile) })
+	got = s.judge(t)
+	assert.NotSubset(t, got.Implied, got.Reasons, "the source's table was not read")
 }
 
 func TestTheDigestStandsForAReplicasLogThatWasLeftOut(t *testing.T) {

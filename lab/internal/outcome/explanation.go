@@ -63,6 +63,10 @@ func (e *Explanation) NoteSigns(server guest.Server) {
 				"the same state does not show it.")
 		}
 	}
+	if len(e.Cut.hidden) > 0 {
+		note("This is not counted as a known fault of the server. With that fault's cause repaired, "+
+			"the same state shows %s.", strings.Join(e.Cut.hidden, ", "))
+	}
 	if r := s.StaleRedo; r != nil {
 		note("The redo log has a stale tail: from LSN %d (byte %d of %s), %d mini-transactions repeat those from "+
 			"LSN %d. The server wrote out old content of its log buffer, and recovery applied it again. "+

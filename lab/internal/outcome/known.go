@@ -33,7 +33,6 @@ func (r *Recording) Suspect(result verify.Result) bool { return known.Suspect(r.
 // attribute names the known faults behind a cut's findings.
 func (r *Recording) attribute(c *Cut, state store.State, recovered verify.Recovered) {
 	signs := c.Signs
-	c.doubts = c.Reasons
 	// A drive that broke its promise can be the cause of anything.
 	if signs == nil || len(c.Findings) == 0 || r.record.BrokenBytes > 0 || r.evidence.Ledger == nil {
 		return
@@ -47,12 +46,7 @@ func (r *Recording) attribute(c *Cut, state store.State, recovered verify.Recove
 	if signs.Mended != nil {
 		evidence.Mended = new(r.Judge(state, *signs.Mended))
 	}
-	c.Known = known.Causes(r.setup, evidence)
-	// That a corrupt table was not read is part of that finding, and no further doubt.
-	if c.Known[verify.TableCorrupt] != "" {
-		recovered.Down = new(verify.Down)
-		c.doubts = r.Judge(state, recovered).Reasons
-	}
+	c.Known, c.hidden = known.Causes(r.setup, evidence), known.Hidden(r.setup, evidence)
 }
 
 // knownFaults adds up the known faults that cuts met, in the table's order.
@@ -89,8 +83,8 @@ func (r *Run) excusing(excused func(known.Fault) bool) *Run {
 			c.Findings = slices.DeleteFunc(slices.Clone(c.Findings), func(f verify.Finding) bool {
 				return c.Known[f.Name] != "" && excused(known.Named(c.Known[f.Name]))
 			})
-			if c.Reasons = c.doubts; len(c.Findings) == 0 {
-				c.Verdict, rest.Reasons = verify.Held, appendNew(slices.Clip(rest.Reasons), c.doubts...)
+			if c.Reasons = c.Doubts(); len(c.Findings) == 0 {
+				c.Verdict, rest.Reasons = verify.Held, appendNew(slices.Clip(rest.Reasons), c.Reasons...)
 			}
 		}
 	}

@@ -90,8 +90,8 @@ type Cut struct {
 	// have one, and Signs what the disks showed of its cause.
 	Known map[string]string `json:"known_faults,omitempty"`
 	Signs *store.Signs      `json:"-"`
-	// doubts are the Reasons that no known fault accounts for.
-	doubts []string
+	// hidden are the findings that show only once the cause of a known fault is repaired.
+	hidden []string
 
 	Live     *LiveFacts   `json:"live,omitempty"`
 	Replayed *ReplayFacts `json:"replayed,omitempty"`
@@ -99,6 +99,14 @@ type Cut struct {
 
 // IsRecut reports a second cut, during the recovery from a live one.
 func (c Cut) IsRecut() bool { return c.Replayed != nil && c.Replayed.Recut }
+
+// Doubts keeps the reasons of a cut that is violated and unsure at once, since it may have
+// lost more than it shows. A reason that restates a finding is no further doubt.
+func (c Cut) Doubts() []string {
+	return slices.DeleteFunc(slices.Clone(c.Reasons), func(reason string) bool {
+		return c.Verdict == verify.Violated && slices.Contains(c.Implied, reason)
+	})
+}
 
 // blamesSettings reports whether the cut has a finding that no known fault explains.
 func (c Cut) blamesSettings() bool { return len(c.Findings) > len(c.Known) }

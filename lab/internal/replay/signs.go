@@ -3,6 +3,7 @@ package replay
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path"
@@ -50,8 +51,8 @@ func (x *examiner) examine(ctx context.Context, state disk.State) (*store.Signs,
 	}
 	if err := x.readLogs(ctx, state, signs, files.Binlog, files.Index, files.Redo); err != nil {
 		return signs, err
-	} else if stale := signs.StaleRedo; stale != nil && !x.spec.Trial.Replica { // of two servers, either may have it
-		recovered, err := x.recoverState(ctx, state, nil, stale.FilePlace)
+	} else if signs.StaleRedo != nil {
+		recovered, err := x.recoverState(ctx, state, nil, cutOffStaleRedo)
 		signs.Mended = &recovered
 		return signs, err
 	} else if !signs.Mendable() {
@@ -169,21 +170,28 @@ func zeroedCommit(log *io.SectionReader, keys binlog.Keyring) (offset int64, fou
 	return offset, sector > offset && files.ReadFull(log, tail, sector) == nil && slices.Max(tail) == 0
 }
 
-// zero clears a byte of a file, on whichever disk has it.
-func zero(volumes recovery.Volumes, at store.FilePlace) {
+// cutOffStaleRedo ends a node's redo log where old records begin, if it has any.
+func cutOffStaleRedo(volumes recovery.Volumes) error {
 	for name, v := range volumes {
-		if i := slices.IndexFunc(v.Files, func(f files.File) bool { return f.Path == at.File }); i >= 0 {
-			v.Files = slices.Clone(v.Files)
-			v.Files[i] = v.Files[i].ZeroedAt(at.Offset)
-			volumes[name] = v
+		i := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == redo.FileName })
+		if i < 0 {
+			continue
 		}
+		stale, err := redo.StaleTail(v.Open(v.Files[i]))
+		if err != nil || stale == nil {
+			return err
+		}
+		v.Files = slices.Clone(v.Files)
+		v.Files[i] = v.Files[i].ZeroedAt(stale.Offset)
+		volumes[name] = v
 	}
+	return nil
 }
 
-// recoverState recovers a state that is not one of the run's cuts, with some of its bytes zeroed.
+// recoverState recovers a state that is not one of the run's cuts, after any repairs to each node's files.
 // With rows, it also gives those of the user's that are wrong.
 func (x *examiner) recoverState(
-	ctx context.Context, state disk.State, rows *[]workload.Row, zeroed ...store.FilePlace,
+	ctx context.Context, state disk.State, rows *[]workload.Row, repairs ...func(recovery.Volumes) error,
 ) (r verify.Recovered, err error) {
 	if x.pool == nil {
 		if x.space, err = ReserveWorkspace(x.spec.DataBytes()); err != nil {
@@ -205,13 +213,15 @@ func (x *examiner) recoverState(
 	}
 	defer os.RemoveAll(dir)
 	c, err := x.crashOf(ctx, x.survivor, state)
-	if err == nil {
-		for _, at := range zeroed {
-			zero(c.source.files, at)
-		}
-		err = x.pool.recover(ctx, c, dir)
-	}
 	if err != nil {
+		return r, err
+	}
+	for _, repair := range repairs {
+		if err := errors.Join(repair(c.source.files), repair(c.replica.files)); err != nil {
+			return r, err
+		}
+	}
+	if err := x.pool.recover(ctx, c, dir); err != nil {
 		return r, err
 	}
 	if r = x.judge.Read(dir); rows == nil || c.source.files == nil || x.spec.Trial.Failover {

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"os"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"powercut/lab/disk/files"
+	"powercut/lab/disk/redo"
+	"powercut/lab/internal/replay/recovery"
 	"powercut/lab/internal/store"
 	"powercut/verify/binlog"
 )
@@ -40,6 +43,31 @@ func TestAZeroedCommitIsToldFromOtherTails(t *testing.T) {
 	} {
 		_, found := find(other)
 		assert.False(t, found, name)
+	}
+}
+
+func TestStaleRedoIsCutOffOnlyWhereItIs(t *testing.T) {
+	records, err := os.ReadFile("../../disk/redo/testdata/stale-tail.bin")
+	require.NoError(t, err)
+	const headerBytes, trueEnd = 12288, 8192
+	for _, records := range [][]byte{records, records[:trueEnd]} {
+		log := make([]byte, headerBytes+1<<16)
+		copy(log, "Phys")
+		for _, lsn := range []int{8, 4096} {
+			binary.BigEndian.PutUint64(log[lsn:], headerBytes)
+		}
+		copy(log[headerBytes:], records)
+		size := int64(len(log))
+		volumes := recovery.Volumes{"binlog": {}, "data": {
+			Content: files.Plain(bytes.NewReader(log)),
+			Files:   []files.File{{Path: "mysql/" + redo.FileName, Size: size, Extents: []files.Extent{{Length: size}}}},
+		}}
+		require.NoError(t, cutOffStaleRedo(volumes))
+		got, err := io.ReadAll(volumes["data"].Open(volumes["data"].Files[0]))
+		require.NoError(t, err)
+		want := bytes.Clone(log)
+		want[headerBytes+trueEnd] = 0
+		assert.Equal(t, want, got)
 	}
 }
 

@@ -30,15 +30,6 @@ func (r Record) allowed(e plan.Expectation, f verify.Finding) bool {
 	return outcome.Excuses(e, f)
 }
 
-// doubtsOf keeps the reasons of a cut that is violated and unsure at once, since
-// it may have lost more than it shows. A reason that restates a finding is no
-// further doubt, as that finding fails the night unless it is accepted.
-func doubtsOf(c outcome.Cut) []string {
-	return slices.DeleteFunc(slices.Clone(c.Reasons), func(reason string) bool {
-		return c.Verdict == verify.Violated && slices.Contains(c.Implied, reason)
-	})
-}
-
 // judge fills a record from a trial's result. settings are all that its server
 // had, and explain gives the lines of a cut's explanation.
 func (r Record) judge(
@@ -64,7 +55,7 @@ func (r Record) judge(
 	doubts := slices.Clone(run.Reasons)
 	for _, c := range smallestFirst(run) {
 		if !r.Control {
-			doubts = append(doubts, doubtsOf(c)...)
+			doubts = append(doubts, c.Doubts()...)
 		}
 		for _, f := range c.Findings {
 			if c.Verdict != verify.Violated || r.allowed(e, f) { // an unproven cut shows nothing

@@ -179,11 +179,11 @@ func TestACorruptTableIsNoDoubtBesidesItself(t *testing.T) {
 	cut := outcome.Cut{Result: verify.Judge(verify.Evidence{Workload: w, Recovered: verify.Read(evidence, w)})}
 	const tableUnread = "the table was not read"
 	require.Contains(t, cut.Reasons, tableUnread)
-	assert.NotContains(t, doubtsOf(cut), tableUnread)
-	assert.Contains(t, doubtsOf(cut), "the ledger was not read")
+	assert.NotContains(t, cut.Doubts(), tableUnread)
+	assert.Contains(t, cut.Doubts(), "the ledger was not read")
 
 	cut.Verdict = verify.Inconclusive
-	assert.Equal(t, cut.Reasons, doubtsOf(cut))
+	assert.Equal(t, cut.Reasons, cut.Doubts())
 }
 
 func TestANightAcceptsAServersKnownFaultByItsCauseAlone(t *testing.T) {

@@ -98,7 +98,7 @@ func Suspect(s Setup, r verify.Result) bool {
 
 // Causes gives the ID of the fault behind each finding that has a known one.
 func Causes(s Setup, c Case) (byFinding map[string]string) {
-	if c.Signs == nil || c.Result.Verdict != verify.Violated {
+	if c.Signs == nil || c.Result.Verdict != verify.Violated || len(Hidden(s, c)) > 0 {
 		return nil
 	}
 	c.steps, c.writers = s.steps(), s.Trial.Writers
@@ -113,6 +113,24 @@ func Causes(s Setup, c Case) (byFinding map[string]string) {
 		byFinding[finding.Name] = table[i].ID
 	}
 	return byFinding
+}
+
+// Hidden gives the findings of a safe setup that only the mended state shows, and that have no known cause.
+// A server that does not start can keep a loss from showing, so such a cut is not excused.
+func Hidden(s Setup, c Case) (findings []string) {
+	if c.Signs == nil || c.Mended == nil || s.Settings == nil || !s.sound(false) {
+		return nil
+	}
+	others := *c.Signs
+	others.Mended, others.StaleRedo = nil, nil
+	causes := Causes(s, Case{Result: *c.Mended, Recovered: *c.Signs.Mended, Signs: &others, Ledger: c.Ledger})
+	for _, f := range c.Mended.Findings {
+		// An old source that starts can have an errant transaction at any settings.
+		if !c.Result.Shows(f.Name) && causes[f.Name] == "" && f.Name != verify.ErrantTransaction {
+			findings = append(findings, f.Name)
+		}
+	}
+	return findings
 }
 
 func breaks(finding string) bool { return verify.HarmOf(finding) == verify.Unusable }

@@ -119,6 +119,23 @@ func TestATornPageIsKnownOnlyIfWritingItsSectorsMendsTheState(t *testing.T) {
 		})
 }
 
+func TestAServerThatDoesNotStartHidesNoLoss(t *testing.T) {
+	loses := func(_ *Setup, c *Case) {
+		c.Mended.Verdict, c.Mended.Findings = verify.Violated, []verify.Finding{{Name: verify.AckedLost, Count: 1}}
+	}
+	build := torn(store.Signs{TornSystemPage: true}, verify.NoRecovery)
+	expect(t, "mysql-torn-page-5", build, map[string]change{
+		"lazy logs lose commits anyway": func(s *Setup, c *Case) { loses(s, c); weak("sync_binlog", "0")(s, c) },
+		"another known fault": func(_ *Setup, c *Case) {
+			c.Signs.ZeroedCommit = new(store.FilePlace)
+			c.Mended.Verdict, c.Mended.Findings = verify.Violated, []verify.Finding{unlogged(verify.Attempt{Writer: 1})}
+		},
+	}, map[string]change{"the mended state loses a commit": loses})
+	s, c := build()
+	loses(&s, &c)
+	assert.Equal(t, []string{verify.AckedLost}, Hidden(s, c))
+}
+
 func TestAMendedStateClearsOnlyWhatWasCheckedInIt(t *testing.T) {
 	build := torn(store.Signs{UnsyncedPages: 1}, verify.WrongContent)
 	content := func(r verify.Record) change {
