@@ -23,7 +23,7 @@ type Fault struct {
 	// and the disk that the fault needs. Weaker settings never close it.
 	open func(Setup) bool
 	// ofPages marks a fault that leaves wrong data pages. No setting of when the
-	// logs are flushed can break a server in that way.
+	// logs are flushed can do that.
 	ofPages bool
 	// findings are those that it can give, or nil for any.
 	findings []string
@@ -81,7 +81,7 @@ func (f Fault) Open(s Setup) bool { return f.open != nil && s.Settings != nil &&
 func (f Fault) Applies(s Setup) bool { return f.suspected(s, verify.NoRecovery) }
 
 func (f Fault) suspected(s Setup, finding string) bool {
-	return f.Open(s) && s.sound(f.ofPages && breaks(finding))
+	return f.Open(s) && s.sound(f.ofPages && showsWrongPages(finding))
 }
 
 func (f Fault) mayGive(s Setup, finding verify.Finding) bool {
@@ -115,10 +115,10 @@ func Causes(s Setup, c Case) (byFinding map[string]string) {
 	return byFinding
 }
 
-// Hidden gives the findings of a safe setup that only the mended state shows, and that have no known cause.
-// A server that does not start can keep a loss from showing, so such a cut is not excused.
+// Hidden gives the findings that only the mended state shows, and that neither a known fault nor a weak
+// setting explains. A server that does not start can keep a loss from showing, so such a cut is not excused.
 func Hidden(s Setup, c Case) (findings []string) {
-	if c.Signs == nil || c.Mended == nil || s.Settings == nil || !s.sound(false) {
+	if c.Signs == nil || c.Mended == nil || s.Settings == nil {
 		return nil
 	}
 	others := *c.Signs
@@ -126,11 +126,18 @@ func Hidden(s Setup, c Case) (findings []string) {
 	causes := Causes(s, Case{Result: *c.Mended, Recovered: *c.Signs.Mended, Signs: &others, Ledger: c.Ledger})
 	for _, f := range c.Mended.Findings {
 		// An old source that starts can have an errant transaction at any settings.
-		if !c.Result.Shows(f.Name) && causes[f.Name] == "" && f.Name != verify.ErrantTransaction {
+		explained := causes[f.Name] != "" || !s.sound(showsWrongPages(f.Name)) || f.Name == verify.ErrantTransaction
+		if !explained && !c.Result.Shows(f.Name) {
 			findings = append(findings, f.Name)
 		}
 	}
 	return findings
+}
+
+// showsWrongPages reports a finding that the lost end of a log cannot give.
+func showsWrongPages(finding string) bool {
+	return slices.Contains(
+		[]verify.Harm{verify.Unusable, verify.WrongData, verify.LostOutOfOrder}, verify.HarmOf(finding))
 }
 
 func breaks(finding string) bool { return verify.HarmOf(finding) == verify.Unusable }

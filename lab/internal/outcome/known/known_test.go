@@ -202,8 +202,25 @@ func TestStaleRedoExcusesWrongDataThatGoesWithIt(t *testing.T) {
 		"the log ends properly": func(_ *Setup, c *Case) { c.Signs.StaleRedo = nil },
 		"not tried again":       func(_ *Setup, c *Case) { c.Signs.Mended, c.Mended = nil, nil },
 		"still wrong":           func(_ *Setup, c *Case) { c.Mended.Findings = c.Result.Findings },
-		"a lazy redo log":       weak("innodb_flush_log_at_trx_commit", "2"),
 	})
+}
+
+func TestLazyLogsExplainOnlyTheLostEndOfALog(t *testing.T) {
+	for finding, want := range map[string]string{
+		verify.UnexpectedRow: "mariadb-stale-redo", verify.Gap: "mariadb-stale-redo",
+		verify.AckedLost: "", verify.GTIDMismatch: "", verify.BinlogDamaged: "",
+	} {
+		_, c := torn(store.Signs{StaleRedo: new(store.StaleRedo)}, finding)()
+		s := safe(guest.MariaDB, "11.8.10", verify.Insert, plan.Drop)
+		weak("sync_binlog", "0")(&s, &c)
+		assert.Equal(t, want, Causes(s, c)[finding], finding)
+		assert.Equal(t, want != "", Suspect(s, c.Result), finding)
+
+		c.Mended.Findings = c.Result.Findings
+		assert.Empty(t, Causes(s, c), "%s is there without the stale records", finding)
+		c.Result.Findings = []verify.Finding{{Name: verify.NoRecovery}}
+		assert.Equal(t, want != "", len(Hidden(s, c)) > 0, finding)
+	}
 }
 
 func TestAnXAPrepareIsExcusedOnlyWithoutItsOK(t *testing.T) {
