@@ -83,23 +83,28 @@ func errantTransaction(t *trial, c *findingBuilder) {
 	}
 }
 
-// followerDamage adds the corrupt tables of a follower that lost power.
+// followerDamage adds the corrupt tables of a follower that lost power, and those that its
+// source showed only when it was written to.
 func (t *trial) followerDamage(c *findingBuilder) {
 	follower := t.recoveredFollower()
 	records := []Record{follower.Table.Record}
-	if follower.CaughtUp != nil {
-		records = append(records, follower.CaughtUp.Replica.Record)
+	if both := follower.CaughtUp; both != nil {
+		records = append(records, both.Replica.Record)
+		_, shown := t.table.Corruption()
+		if d, corrupt := both.Source.Corruption(); corrupt && !shown {
+			c.addDetails(d.Count, "once it was written to again, "+d.String())
+		}
 	}
 	for _, r := range records {
-		if d, corrupt := r.corruption(); corrupt {
+		if d, corrupt := r.Corruption(); corrupt {
 			c.addDetails(d.Count, "on "+t.followerName()+", "+d.String())
 			return
 		}
 	}
 }
 
-// corruption gives the first defect that is a corrupt table.
-func (r *Record) corruption() (d Defect, found bool) {
+// Corruption gives the first defect that is a corrupt table.
+func (r *Record) Corruption() (d Defect, found bool) {
 	if i := slices.IndexFunc(r.Defects, func(d Defect) bool { return d.Finding == TableCorrupt }); i >= 0 {
 		return r.Defects[i], true
 	}

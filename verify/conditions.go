@@ -104,7 +104,7 @@ func (r *Record) shortfall(name string) (reasons []string) {
 // implied gives the reasons that only restate a finding: a corrupt table could not be read.
 func (t *trial) implied() (reasons []string) {
 	add := func(r Record, name string) {
-		if _, corrupt := r.corruption(); corrupt && len(r.Unread) == 0 {
+		if _, corrupt := r.Corruption(); corrupt && len(r.Unread) == 0 {
 			reasons = append(reasons, r.shortfall(name)...)
 		}
 	}
@@ -113,9 +113,7 @@ func (t *trial) implied() (reasons []string) {
 	add(follower.Table.Record, t.followerName())
 	if both := follower.CaughtUp; both != nil {
 		add(both.Replica.Record, t.followerName())
-		if _, shown := t.table.corruption(); shown {
-			add(both.Source.Record, "its source")
-		}
+		add(both.Source.Record, "its source")
 	}
 	return reasons
 }

@@ -128,6 +128,14 @@ func TestACorruptTableOnAReplicaIsNoFurtherDoubt(t *testing.T) {
 	assert.NotSubset(t, got.Implied, got.Reasons, "the source's table was not read")
 }
 
+func TestASourceThatProvesCorruptWhenItIsWrittenTo(t *testing.T) {
+	got := replicated(Replication{Target: TargetBoth}, follower{own: asIs, caughtUp: asIs}, func(f fstest.MapFS) {
+		f[ReplicaDir+"/"+FollowedDir+"/"+ServerFile] = jsonFile(ServerState{Format: ServerFormat, Failures: []string{"error 1877"}})
+	}).judge(t)
+	assert.Equal(t, found{TableCorrupt: 1}, counts(got))
+	assert.Subset(t, got.Implied, got.Reasons)
+}
+
 func TestTheDigestStandsForAReplicasLogThatWasLeftOut(t *testing.T) {
 	w := Workload{Name: Insert, UserTables: true}
 	for name, file := range map[string]*fstest.MapFile{

@@ -117,7 +117,7 @@ func readReplica(fsys fs.FS, w Workload, source Table) *Replica {
 		sourceDir, source = followed, readCopy(fsys, followed, w)
 	}
 	r.CaughtUp = &CaughtUp{Replica: readCopy(fsys, replicaDir, w), Source: source}
-	if w.UserTables && r.CaughtUp.Replica.Complete {
+	if w.UserTables && r.CaughtUp.Replica.Complete && source.Complete {
 		r.CaughtUp.compareUserTables(fsys, replicaDir, sourceDir)
 	}
 	return &r

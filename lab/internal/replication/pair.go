@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -81,11 +82,37 @@ func (p *Pair) Recover(ctx context.Context, source, replica Start) error {
 
 func (p *Pair) followerDir() string { return filepath.Join(p.Dir, verify.ReplicaDir) }
 
-// Resume has the leader take writes, if asked to, and the follower replicate from it.
+// Resume has the leader take writes, if asked to, and the follower replicate from it. A server that
+// lost power may die of that, or prove corrupt, which is evidence and no error.
 func (p *Pair) Resume(ctx context.Context, write bool) error {
-	if p.Leader == nil {
+	if p.Leader == nil || p.follower == nil && !p.Failover {
 		return nil
 	}
+	err := p.resume(ctx, write)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	died := verify.Reconnect{Format: verify.ReconnectFormat, Stopped: true}
+	if p.follower != nil && p.MustFollow() {
+		if died.Message = p.follower.Ended(ctx); died.Message != "" {
+			return p.conclude(ctx, died, false)
+		}
+	}
+	if p.Target != verify.TargetBoth {
+		return err
+	}
+	if died.Message = p.Leader.Ended(ctx); died.Message == "" {
+		return err
+	}
+	if p.Failover {
+		if err := p.save(filepath.Join(p.Dir, verify.PromotionFile), died); err != nil || p.follower == nil {
+			return err
+		}
+	}
+	return p.conclude(ctx, p.drained, true)
+}
+
+func (p *Pair) resume(ctx context.Context, write bool) error {
 	// Nothing is owed of these writes, and a replica that has stopped must not hold them up.
 	if err := p.Leader.SetSemiSync(ctx, false); err != nil {
 		return err
@@ -93,22 +120,31 @@ func (p *Pair) Resume(ctx context.Context, write bool) error {
 	if p.Failover {
 		return p.failOver(ctx)
 	}
-	if p.follower == nil {
-		return nil
-	}
 	result, err := p.drained, error(nil)
 	if result.Running() {
 		result, err = p.follow(ctx)
 	}
+	var refusal error
 	if write = write && result.Running(); err == nil && write {
-		if err = p.write(ctx); err == nil {
-			result, err = p.follower.CatchUp(ctx, p.Leader)
+		if refusal = p.write(ctx); refusal != nil && !p.MustFollow() {
+			return refusal
 		}
+		result, err = p.follower.CatchUp(ctx, p.Leader)
 	}
-	if err != nil {
+	if err == nil {
+		err = p.conclude(ctx, result, write)
+	}
+	if err != nil || refusal == nil || p.isCorrupt(p.Dir) ||
+		p.isCorrupt(filepath.Join(p.followerDir(), verify.FollowedDir)) {
 		return err
 	}
-	return p.conclude(ctx, result, write)
+	return refusal
+}
+
+func (p *Pair) isCorrupt(evidenceDir string) bool {
+	table := verify.Read(os.DirFS(evidenceDir), p.Workload).Table
+	_, corrupt := table.Corruption()
+	return corrupt
 }
 
 func (p *Pair) failOver(ctx context.Context) error {
@@ -176,13 +212,14 @@ func (p *Pair) write(ctx context.Context) error {
 // conclude saves what the follower did, and what both hold if it must now equal the leader.
 func (p *Pair) conclude(ctx context.Context, result verify.Reconnect, wrote bool) error {
 	collect := func(s *Server, name string) error {
-		return workload.Collect(ctx, s.DB, s.Build, p.Workload, filepath.Join(p.followerDir(), name))
+		err := workload.Collect(ctx, s.DB, s.Build, p.Workload, filepath.Join(p.followerDir(), name))
+		if lost := new(workload.LostError); errors.As(err, &lost) && s.Ended(ctx) != "" {
+			return lost.Blame()
+		}
+		return err
 	}
 	if p.MustFollow() && result.Running() {
 		err := collect(p.follower, verify.CaughtUpDir)
-		if lost := new(workload.LostError); errors.As(err, &lost) && p.follower.Ended(ctx) != "" {
-			err = lost.Blame()
-		}
 		if err == nil && wrote {
 			err = collect(p.Leader, verify.FollowedDir)
 		}

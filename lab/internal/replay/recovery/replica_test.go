@@ -46,8 +46,15 @@ func (s *source) catchUp(t *testing.T, r *Replica) {
 // settle takes a dead source and its replica through all that follows a cut, and gives the evidence.
 func (s *source) settle(t *testing.T, r *Replica, plan verify.Replication, write bool) string {
 	t.Helper()
+	pair := s.recoverPair(t, r, plan)
+	require.NoError(t, pair.Resume(t.Context(), write))
+	return pair.Dir
+}
+
+func (s *source) recoverPair(t *testing.T, r *Replica, plan verify.Replication) *replication.Pair {
+	t.Helper()
 	r.Link.Point(nil)
-	pair := replication.Pair{
+	pair := &replication.Pair{
 		Replication: plan, Workload: s.config.Workload, Cut: s.cuts, ByGTID: s.byGTID(), Dir: t.TempDir(),
 	}
 	s.start(t)
@@ -56,8 +63,7 @@ func (s *source) settle(t *testing.T, r *Replica, plan verify.Replication, write
 		func(ctx context.Context, dir string, first replication.Step) (*replication.Server, error) {
 			return saveRunning(ctx, s.config.withDefaults(), recovered, s.jail.Disks, dir, first)
 		}, r.Save))
-	require.NoError(t, pair.Resume(t.Context(), write))
-	return pair.Dir
+	return pair
 }
 
 // cut runs one live cut with both consumers. The source loses the given bytes
@@ -88,6 +94,55 @@ func TestAReplicaThatLacksARowSaysThatItHasCaughtUp(t *testing.T) {
 		require.True(t, got.Reconnect.Running(), got.Reconnect)
 		assert.Equal(t, got.CaughtUp.Source.Whole.Count()-1, got.CaughtUp.Replica.Whole.Count())
 	})
+}
+
+func TestASourceThatFailsAfterItsRecoveryIsEvidence(t *testing.T) {
+	for name, c := range map[string]struct {
+		statement string
+		corrupt   bool
+	}{
+		"it ends":           {"SHUTDOWN", true},
+		"its table is gone": {"DROP TABLE powercut.marks", true},
+		"it only refuses":   {"ALTER TABLE powercut.marks ADD CHECK (payload <> 'after recovery')", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSource(t, "mariadb", verify.Insert, guest.Layout{})
+			r := s.startReplica(t)
+			s.crash(t, 20)
+			pair := s.recoverPair(t, r, verify.Replication{Target: verify.TargetBoth})
+			_, err := pair.Leader.DB.Exec("SET STATEMENT sql_log_bin = 0 FOR " + c.statement)
+			require.NoError(t, err)
+			if c.statement == "SHUTDOWN" {
+				<-s.Done()
+			}
+			err = pair.Resume(t.Context(), true)
+			if !c.corrupt {
+				require.ErrorContains(t, err, "write after the recovery")
+				return
+			}
+			require.NoError(t, err)
+			got := s.read(pair.Dir)
+			s.requireAcked(t, got.Table.Record)
+			_, corrupt := got.Replica.CaughtUp.Source.Corruption()
+			assert.True(t, corrupt, got.Replica.CaughtUp.Source)
+		})
+	}
+}
+
+func TestAnOldSourceThatEndsBeforeItRejoinsIsStuck(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, "mariadb", verify.Insert, guest.Layout{})
+	r := s.startReplica(t)
+	s.crash(t, 20)
+	pair := s.recoverPair(t, r, verify.Replication{Failover: true, Rejoin: true})
+	_, err := s.server(t).DB.Exec("SHUTDOWN")
+	require.NoError(t, err)
+	<-s.Done()
+	require.NoError(t, pair.Resume(t.Context(), true))
+	got := s.read(pair.Dir).Replica.Reconnect
+	assert.True(t, got.Stopped)
+	assert.Contains(t, got.Message, "the server ended")
 }
 
 func TestAReplicaStopsAtADuplicateKey(t *testing.T) {
