@@ -19,7 +19,7 @@ func TestEncryptedMySQLHolds(t *testing.T) {
 func TestWeakEncryptedSetupsAreCaught(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server string) {
 		for weak, finding := range map[string]string{lazyRedo: "missing-from-table", unsynced: "missing-from-binlog"} {
-			r := run(t, 1, server, encryptedSetup(t, server), weak, rareFlush, "--states=4", "--guest-checks=0")
+			r := run(t, 1, server, encryptedSetup(t, server), weak, rareFlush, "--states=16", "--guest-checks=0")
 			found := map[string]int{}
 			for _, c := range r.Cuts {
 				found[c.Kind] += c.count(finding)
