@@ -65,7 +65,11 @@ func TestARestoreThatStopsIsEvidence(t *testing.T) {
 		assert.Regexp(t, "ERROR 1|out of order", s.restore(t, dir).Restored.Error)
 
 		overwrite(t, first, 5000, []byte("damage"))
-		assert.Contains(t, s.restore(t, dir).Restored.Error, "ERROR: ")
+		for _, inUse := range []byte{0, 1} {
+			const flagsOffset = 21
+			overwrite(t, first, flagsOffset, []byte{inUse})
+			assert.Contains(t, s.restore(t, dir).Restored.Error, "ERROR: ", inUse)
+		}
 	})
 }
 

@@ -204,13 +204,15 @@ func (c *consumer) replay(ctx context.Context, dir string, names []string) (comp
 		clientErr = client.Wait()
 	}
 
+	// mysqlbinlog exits 0 after damage in a log that is marked as in use, and MariaDB 11.8 leaves that mark.
+	skipped := readerErr == nil && logRefusal.MatchString(readerSaid.String())
 	switch {
-	case readerErr == nil && clientErr == nil:
+	case readerErr == nil && clientErr == nil && !skipped:
 		return "", nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("waiting %s for the restore to replay the logs: %w; try a shorter --load", c.config.limit,
 			ctx.Err())
-	case clientErr != nil:
+	case clientErr != nil && !skipped:
 		complaint = serverRefusal.FindString(clientSaid.String())
 	default:
 		complaint = logRefusal.FindString(readerSaid.String())
