@@ -143,6 +143,9 @@ func readIndex(v files.Volume, signs *store.Signs) error {
 		}
 		index, err := io.ReadAll(v.Open(v.Files[i]))
 		signs.NULsInIndex = signs.NULsInIndex || bytes.IndexByte(index, 0) >= 0
+		if lines := bytes.Fields(index); len(lines) > 1 && bytes.Equal(lines[len(lines)-1], lines[len(lines)-2]) {
+			signs.RepeatInIndex = true
+		}
 		signs.EmptyIndex = signs.EmptyIndex || len(bytes.Trim(index, "\x00")) == 0
 		return err
 	}

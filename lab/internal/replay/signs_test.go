@@ -84,6 +84,8 @@ func TestTheIndexThatAServerWouldStartWithIsRead(t *testing.T) {
 		"an empty copy in its place": {copy: new(""), want: store.Signs{EmptyIndex: true}},
 		"empty":                      {index: new(""), copy: new(log), want: store.Signs{EmptyIndex: true}},
 		"only NULs":                  {index: new("\x00\x00"), want: store.Signs{EmptyIndex: true, NULsInIndex: true}},
+		"its last line twice":        {index: new(log + log), want: store.Signs{RepeatInIndex: true}},
+		"two logs":                   {index: new("./binlog.000001\n" + log)},
 		"some NULs":                  {index: new(log + "\x00"), want: store.Signs{NULsInIndex: true}},
 	} {
 		var v files.Volume

@@ -25,6 +25,8 @@ type Signs struct {
 	StaleRedo *StaleRedo `json:"stale_redo,omitempty"`
 	// NULsInIndex is set if the index of the binary logs has NUL bytes.
 	NULsInIndex bool `json:"nuls_in_index,omitempty"`
+	// RepeatInIndex is set if that index ends in the same line twice.
+	RepeatInIndex bool `json:"repeat_in_index,omitempty"`
 	// EmptyIndex is set if that index, or without one the copy that takes its place, names no log.
 	EmptyIndex bool `json:"empty_index,omitempty"`
 }

@@ -373,7 +373,9 @@ func TestNULsInTheIndexNeedAPurgeAndNoLoss(t *testing.T) {
 		c := failed(store.Signs{NULsInIndex: true}, verify.Finding{Name: verify.BinlogDamaged, Count: 1})
 		c.Ledger = []verify.Entry{{Event: verify.Purge}}
 		return safe(guest.MariaDB, "10.11.19", verify.Rotate, plan.Drop), c
-	}, nil, map[string]change{
+	}, map[string]change{
+		"the old last line, as on XFS": func(_ *Setup, c *Case) { c.Signs = &store.Signs{RepeatInIndex: true} },
+	}, map[string]change{
 		"no purge": func(_ *Setup, c *Case) { c.Ledger = nil },
 		"no NULs":  func(_ *Setup, c *Case) { c.Signs.NULsInIndex = false },
 		"a loss": func(_ *Setup, c *Case) {

@@ -136,11 +136,13 @@ var table = []Fault{
 		},
 	},
 	{
-		ID: "purge-nul-index", Summary: "a cut in a purge of binary logs leaves NUL bytes in their index",
+		ID:       "purge-nul-index",
+		Summary:  "a cut in a purge of binary logs leaves NUL bytes or an old line at the end of their index",
 		open:     func(s Setup) bool { return !s.mysql(8) && s.purges() },
 		findings: []string{verify.BinlogDamaged},
 		caused: func(c Case, f verify.Finding) bool {
-			return c.Signs.NULsInIndex && c.purged() && f.Size() == 1 && len(c.Result.Findings) == 1
+			oldLength := c.Signs.NULsInIndex || c.Signs.RepeatInIndex
+			return oldLength && c.purged() && f.Size() == 1 && len(c.Result.Findings) == 1
 		},
 	},
 }
