@@ -46,7 +46,7 @@ func (r *Recording) attribute(c *Cut, state store.State, recovered verify.Recove
 	if signs.Mended != nil {
 		evidence.Mended = new(r.Judge(state, *signs.Mended))
 	}
-	c.Known, c.hidden = known.Causes(r.setup, evidence), known.Hidden(r.setup, evidence)
+	c.Known, c.hidden = known.Causes(r.setup, evidence)
 }
 
 // knownFaults adds up the known faults that cuts met, in the table's order.

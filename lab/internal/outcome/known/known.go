@@ -85,7 +85,11 @@ func (f Fault) suspected(s Setup, finding string) bool {
 }
 
 func (f Fault) mayGive(s Setup, finding verify.Finding) bool {
-	return (f.findings == nil || slices.Contains(f.findings, finding.Name)) && f.suspected(s, finding.Name)
+	return f.gives(finding) && f.suspected(s, finding.Name)
+}
+
+func (f Fault) gives(finding verify.Finding) bool {
+	return f.findings == nil || slices.Contains(f.findings, finding.Name)
 }
 
 // Suspect reports whether a known fault may have given one of a cut's findings,
@@ -96,14 +100,26 @@ func Suspect(s Setup, r verify.Result) bool {
 	})
 }
 
-// Causes gives the ID of the fault behind each finding that has a known one.
-func Causes(s Setup, c Case) (byFinding map[string]string) {
-	if c.Signs == nil || c.Result.Verdict != verify.Violated || len(Hidden(s, c)) > 0 {
+// Causes gives the ID of the fault behind each finding that has a known one. A server that does not start
+// can keep a loss from showing, so a cut has no known cause if it has hidden findings: those that only the
+// mended state shows, and that neither a known fault nor a weak setting explains.
+func Causes(s Setup, c Case) (byFinding map[string]string, hidden []string) {
+	if c.Signs == nil {
+		return nil, nil
+	}
+	if hidden = c.hidden(s); len(hidden) > 0 {
+		return nil, hidden
+	}
+	return c.causes(s), nil
+}
+
+func (c Case) causes(s Setup) (byFinding map[string]string) {
+	if c.Result.Verdict != verify.Violated {
 		return nil
 	}
 	c.steps, c.writers = s.steps(), s.Trial.Writers
 	for _, finding := range c.Result.Findings {
-		i := slices.IndexFunc(table, func(f Fault) bool { return f.mayGive(s, finding) && f.caused(c, finding) })
+		i := slices.IndexFunc(table, func(f Fault) bool { return f.gave(s, c, finding) })
 		if i < 0 {
 			continue
 		}
@@ -115,15 +131,23 @@ func Causes(s Setup, c Case) (byFinding map[string]string) {
 	return byFinding
 }
 
-// Hidden gives the findings that only the mended state shows, and that neither a known fault nor a weak
-// setting explains. A server that does not start can keep a loss from showing, so such a cut is not excused.
-func Hidden(s Setup, c Case) (findings []string) {
-	if c.Signs == nil || c.Mended == nil || s.Settings == nil {
+// gave reports whether the fault caused a finding. One that lazily flushed logs could give too counts
+// only in a cut where the fault is seen to have left wrong pages.
+func (f Fault) gave(s Setup, c Case, finding verify.Finding) bool {
+	leftWrongPages := func(other verify.Finding) bool {
+		return f.ofPages && showsWrongPages(other.Name) && f.mayGive(s, other) && f.caused(c, other)
+	}
+	possible := f.mayGive(s, finding) || f.gives(finding) && slices.ContainsFunc(c.Result.Findings, leftWrongPages)
+	return possible && f.caused(c, finding)
+}
+
+func (c Case) hidden(s Setup) (findings []string) {
+	if c.Mended == nil || s.Settings == nil {
 		return nil
 	}
 	others := *c.Signs
 	others.Mended, others.StaleRedo = nil, nil
-	causes := Causes(s, Case{Result: *c.Mended, Recovered: *c.Signs.Mended, Signs: &others, Ledger: c.Ledger})
+	causes := Case{Result: *c.Mended, Recovered: *c.Signs.Mended, Signs: &others, Ledger: c.Ledger}.causes(s)
 	for _, f := range c.Mended.Findings {
 		// An old source that starts can have an errant transaction at any settings.
 		explained := causes[f.Name] != "" || !s.sound(showsWrongPages(f.Name)) || f.Name == verify.ErrantTransaction

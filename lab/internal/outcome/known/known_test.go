@@ -45,6 +45,16 @@ func failed(signs store.Signs, findings ...verify.Finding) Case {
 	}
 }
 
+func causesOf(s Setup, c Case) map[string]string {
+	causes, _ := Causes(s, c)
+	return causes
+}
+
+func hiddenIn(s Setup, c Case) []string {
+	_, hidden := Causes(s, c)
+	return hidden
+}
+
 // expect holds the cause of a case's first finding, after each change, against
 // the fault or against none.
 func expect(t *testing.T, id string, build func() (Setup, Case), known, unknown map[string]change) {
@@ -52,7 +62,7 @@ func expect(t *testing.T, id string, build func() (Setup, Case), known, unknown 
 	check := func(name, want string, change change) {
 		s, c := build()
 		change(&s, &c)
-		assert.Equal(t, want, Causes(s, c)[c.Result.Findings[0].Name], name)
+		assert.Equal(t, want, causesOf(s, c)[c.Result.Findings[0].Name], name)
 		assert.True(t, want == "" || Suspect(s, c.Result), "%s would not be examined", name)
 	}
 	check("as it is", id, func(*Setup, *Case) {})
@@ -133,7 +143,7 @@ func TestAServerThatDoesNotStartHidesNoLoss(t *testing.T) {
 	}, map[string]change{"the mended state loses a commit": loses})
 	s, c := build()
 	loses(&s, &c)
-	assert.Equal(t, []string{verify.AckedLost}, Hidden(s, c))
+	assert.Equal(t, []string{verify.AckedLost}, hiddenIn(s, c))
 }
 
 func TestAMendedStateClearsOnlyWhatWasCheckedInIt(t *testing.T) {
@@ -155,7 +165,7 @@ func TestAMendedStateClearsOnlyWhatWasCheckedInIt(t *testing.T) {
 	for _, finding := range []string{verify.RestoreDiffers, verify.ReplicaAhead} {
 		s, c := torn(store.Signs{UnsyncedPages: 1}, finding)()
 		c.Mended.NotChecked = verify.Judge(verify.Evidence{Recovered: *c.Signs.Mended}).NotChecked
-		assert.Empty(t, Causes(s, c), finding)
+		assert.Empty(t, causesOf(s, c), finding)
 	}
 }
 
@@ -213,14 +223,32 @@ func TestLazyLogsExplainOnlyTheLostEndOfALog(t *testing.T) {
 		_, c := torn(store.Signs{StaleRedo: new(store.StaleRedo)}, finding)()
 		s := safe(guest.MariaDB, "11.8.10", verify.Insert, plan.Drop)
 		weak("sync_binlog", "0")(&s, &c)
-		assert.Equal(t, want, Causes(s, c)[finding], finding)
+		assert.Equal(t, want, causesOf(s, c)[finding], finding)
 		assert.Equal(t, want != "", Suspect(s, c.Result), finding)
 
 		c.Mended.Findings = c.Result.Findings
-		assert.Empty(t, Causes(s, c), "%s is there without the stale records", finding)
+		assert.Empty(t, causesOf(s, c), "%s is there without the stale records", finding)
 		c.Result.Findings = []verify.Finding{{Name: verify.NoRecovery}}
-		assert.Equal(t, want != "", len(Hidden(s, c)) > 0, finding)
+		assert.Equal(t, want != "", len(hiddenIn(s, c)) > 0, finding)
 	}
+}
+
+func TestARowThatStaleRedoRemovesIsKnownUnderLazyLogs(t *testing.T) {
+	const stale = "mariadb-stale-redo"
+	_, c := torn(store.Signs{StaleRedo: new(store.StaleRedo)}, verify.Gap)()
+	c.Result.Findings = append(c.Result.Findings,
+		verify.Finding{Name: verify.MissingFromTable}, verify.Finding{Name: verify.MissingFromBinlog})
+	c.Mended.Findings = []verify.Finding{{Name: verify.MissingFromBinlog}}
+	s := safe(guest.MariaDB, "11.8.10", verify.Insert, plan.Drop)
+	weak("sync_binlog", "0")(&s, &c)
+	assert.Equal(t, map[string]string{verify.Gap: stale, verify.MissingFromTable: stale}, causesOf(s, c))
+
+	c.Mended.Findings = []verify.Finding{{Name: verify.Gap}}
+	assert.Empty(t, causesOf(s, c), "the gap has another cause")
+
+	c.Mended.Findings = nil
+	weak("innodb_flush_method", "O_DIRECT_NO_FSYNC")(&s, &c)
+	assert.Empty(t, causesOf(s, c), "a setting that can damage pages")
 }
 
 func TestAnXAPrepareIsExcusedOnlyWithoutItsOK(t *testing.T) {
