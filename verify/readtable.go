@@ -8,6 +8,13 @@ import (
 
 // readTable reads what workload collection wrote. The state is zero if it
 // could not be read.
+// HasCorruptTable reports whether the evidence of one server has a corrupt table.
+func HasCorruptTable(fsys fs.FS, w Workload) bool {
+	t, _ := readTable(fsys, w)
+	_, corrupt := t.Corruption()
+	return corrupt
+}
+
 func readTable(fsys fs.FS, w Workload) (Table, ServerState) {
 	var t Table
 	var server ServerState

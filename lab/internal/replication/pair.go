@@ -142,9 +142,7 @@ func (p *Pair) resume(ctx context.Context, write bool) error {
 }
 
 func (p *Pair) isCorrupt(evidenceDir string) bool {
-	table := verify.Read(os.DirFS(evidenceDir), p.Workload).Table
-	_, corrupt := table.Corruption()
-	return corrupt
+	return verify.HasCorruptTable(os.DirFS(evidenceDir), p.Workload)
 }
 
 func (p *Pair) failOver(ctx context.Context) error {
