@@ -42,13 +42,19 @@ func Replace(path string, content []byte) error {
 	return err
 }
 
+// EncodeJSON gives a value as it is stored.
+func EncodeJSON(v any) ([]byte, error) {
+	text, err := json.MarshalIndent(v, "", "  ")
+	return append(text, '\n'), err
+}
+
 // WriteJSON writes a value into a folder that is made durable or published as a whole.
 func WriteJSON(path string, v any) error {
-	text, err := json.MarshalIndent(v, "", "  ")
+	text, err := EncodeJSON(v)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, append(text, '\n'), 0o644)
+	return os.WriteFile(path, text, 0o644)
 }
 
 // Latest is the name of the link that MarkLatest makes.

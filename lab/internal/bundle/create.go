@@ -153,7 +153,7 @@ func (t *tree) complete(ctx context.Context, h Header, original *inspect.Result)
 	if err != nil {
 		return err
 	}
-	verdict, err := store.EncodeJSON(original.Value)
+	verdict, err := hostfs.EncodeJSON(original.Value)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (t *tree) complete(ctx context.Context, h Header, original *inspect.Result)
 		return fmt.Errorf("the folder has %w once copied; "+
 			"wait for any run that is writing to it, and replace its links by files", err)
 	}
-	if j.files[headerFile], err = store.EncodeJSON(h); err != nil {
+	if j.files[headerFile], err = hostfs.EncodeJSON(h); err != nil {
 		return err
 	}
 	for name, content := range j.files {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"powercut/internal/hostfs"
 	"powercut/lab/internal/clock"
 	"powercut/lab/internal/inspect"
 	"powercut/lab/internal/outcome"
@@ -102,7 +103,7 @@ func (j *judgement) derive(h Header) (err error) {
 		return err
 	}
 	j.files[htmlFile], j.files[markdownFile] = html.Bytes(), markdown.Bytes()
-	if j.files[verdictFile], err = store.EncodeJSON(j.result.Value); err != nil {
+	if j.files[verdictFile], err = hostfs.EncodeJSON(j.result.Value); err != nil {
 		return err
 	}
 	j.files[noteFile], err = note(h, j.runs, j.private)

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"powercut/images"
+	"powercut/internal/hostfs"
 	"powercut/lab/internal/settings"
 	"powercut/lab/internal/store"
 )
@@ -139,7 +140,7 @@ func withoutHostPaths(dir string) ([]byte, error) {
 			config.Warnings[i] = elide.Replace(warning)
 		}
 	}
-	return store.EncodeJSON(run.Header)
+	return hostfs.EncodeJSON(run.Header)
 }
 
 var (

@@ -49,7 +49,7 @@ func (p *privateRun) enter(ctx context.Context, t *tree, dir, target string) err
 	if err != nil {
 		return nil //nolint:nilerr // a cut that was not finished has no verdict that needs a digest
 	}
-	text, err := store.EncodeJSON(recording.Read(dir))
+	text, err := hostfs.EncodeJSON(recording.Read(dir))
 	if err != nil {
 		return err
 	}

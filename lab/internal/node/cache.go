@@ -16,6 +16,7 @@ func keyOf(parts ...any) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:12])
 }
 
+// writeJSON keeps the file from other users, since a saved guest's has its keys.
 func writeJSON(path string, v any) error {
 	text, err := json.Marshal(v)
 	if err != nil {

@@ -91,7 +91,7 @@ func ReadHistory(root string) ([]NightSummary, error) {
 
 // WriteHistory stores the summaries durably. The folder must be locked.
 func WriteHistory(root string, nights []NightSummary) error {
-	text, err := EncodeJSON(history{historyFormat, nights})
+	text, err := hostfs.EncodeJSON(history{historyFormat, nights})
 	if err != nil {
 		return err
 	}

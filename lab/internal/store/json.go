@@ -13,15 +13,9 @@ import (
 // ErrNewer marks a format that this program does not know.
 var ErrNewer = errors.New("use a newer powercut")
 
-// EncodeJSON gives a record as it is stored.
-func EncodeJSON(v any) ([]byte, error) {
-	text, err := json.MarshalIndent(v, "", "  ")
-	return append(text, '\n'), err
-}
-
 // WriteJSON stores a record, whole or not at all.
 func WriteJSON(path string, v any) error {
-	text, err := EncodeJSON(v)
+	text, err := hostfs.EncodeJSON(v)
 	if err != nil {
 		return err
 	}
