@@ -60,6 +60,19 @@ func TestARowIsInTheBinlogOnceTheJournalHasCommitted(t *testing.T) {
 	require.Equal(t, []int{6}, having(signatures, BinlogAhead))
 }
 
+func TestAnAnswerThatRestsOnOneFlushOfRedoHasItsOwnSignature(t *testing.T) {
+	s := newScript(t)
+	for seq, places := range [][]int64{{redoAt}, {redoAt, redoAt}, {redoAt, binlogRestAt}} {
+		s.rig.Note(disk.Note{Kind: disk.Sent, Writer: 1, Seq: int64(seq)})
+		for _, at := range places {
+			s.flushText(at, rowOf(int64(seq)))
+		}
+		s.rig.Note(disk.Note{Kind: disk.Acknowledged, Writer: 1, Seq: int64(seq)})
+		s.flushText(tableAt, "")
+	}
+	require.Equal(t, []int{1, 2}, having(signaturesOf(t, s, toyClues), "acknowledged after one flush of redo"))
+}
+
 func TestTheStateBeforeRedoIsTakenBackHasTheSign(t *testing.T) {
 	mtr := func(text string) []byte {
 		record := append([]byte{0x30 | byte(len(text))}, text...)

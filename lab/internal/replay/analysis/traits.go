@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -87,15 +88,23 @@ type walker struct {
 	namesAt map[redoBlock]int
 	// redoIsPlain is set once a row has been found in the redo log.
 	redoIsPlain bool
-	buffer      []byte
+	// redoFlushes counts the steps that made redo durable. With answeredSince, a commit that is not in the
+	// binlog has been acknowledged on the last of them alone, which may hold only its prepare.
+	redoFlushes   int
+	answeredSince bool
+	buffer        []byte
 }
 
 type attempt struct {
 	// halves are of its payload. One is whole wherever a block's end divides it.
 	halves [][]byte
+	// redoFlush is the number of the first that held the row, or 0.
+	redoFlush int
 	// A row is in the binlog once the file's size takes it in, and only written until then.
-	inRedo, writtenToBinlog, inBinlog bool
+	writtenToBinlog, inBinlog bool
 }
+
+func (a *attempt) inRedo() bool { return a.redoFlush > 0 }
 
 type cachedWrite struct {
 	length           int64
@@ -116,6 +125,9 @@ func (w *walker) note(n disk.Note) {
 		return
 	}
 	w.owing = w.owing || n.Kind == disk.Acknowledged
+	if a := w.open[n.Writer]; a != nil && n.Kind == disk.Acknowledged && a.inRedo() && !a.writtenToBinlog {
+		w.answeredSince = w.answeredSince || a.redoFlush == w.redoFlushes
+	}
 	delete(w.open, n.Writer)
 	var verb string
 	var payload []byte
@@ -237,10 +249,13 @@ func (w *walker) save(step disk.Step) {
 		write := w.settle(arrived)
 		w.saved, writes = w.saved|write.content, append(writes, write)
 	}
+	if w.saved.has(ofRedo) {
+		w.redoFlushes, w.answeredSince = w.redoFlushes+1, false
+	}
 	for _, write := range writes {
 		w.namedInRedo += write.names
 		for _, a := range write.toRedo {
-			a.inRedo, w.redoIsPlain = true, true
+			a.redoFlush, w.redoIsPlain = cmp.Or(a.redoFlush, w.redoFlushes), true
 		}
 	}
 	if w.saved.has(ofCommit) {
@@ -278,8 +293,8 @@ func (w *walker) upTo(step disk.Step) interval {
 	}
 	var redoAhead, binlogAhead bool
 	for _, a := range w.open {
-		redoAhead = redoAhead || a.inRedo && !a.inBinlog
-		binlogAhead = binlogAhead || a.inBinlog && !a.inRedo && w.redoIsPlain
+		redoAhead = redoAhead || a.inRedo() && !a.inBinlog
+		binlogAhead = binlogAhead || a.inBinlog && !a.inRedo() && w.redoIsPlain
 	}
 	if w.step != "" {
 		// The commits of other writers go round many times in each phase of a step, and would hide it.
@@ -289,6 +304,7 @@ func (w *walker) upTo(step disk.Step) interval {
 	trait(cached != 0, "unflushed %s", cached)
 	trait(w.step == "" && w.uncommitted != 0, "uncommitted %s", w.uncommitted)
 	trait(w.step == "" && redoAhead, "row only in redo")
+	trait(w.step == "" && w.answeredSince, "acknowledged after one flush of redo")
 	if w.step != "" && w.namedInRedo > 0 {
 		trait(true, "%d new file names in redo", min(w.namedInRedo, manyChanges))
 		in.signs = append(in.signs, FoldersBehind)
