@@ -33,10 +33,7 @@ func (c *chain) prepare(ctx context.Context) (ready node.ReadyServer, err error)
 		return ready, err
 	}
 	if c.node == nil {
-		if c.node, err = c.spec.Start(ctx); err != nil {
-			return ready, err
-		}
-		if c.replica, err = c.spec.StartReplica(ctx, c.node); err != nil {
+		if c.node, c.replica, err = c.spec.StartWithReplica(ctx); err != nil {
 			return ready, err
 		}
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"powercut/lab/disk"
@@ -76,8 +77,27 @@ type Replica struct {
 	receivesOnly bool
 }
 
-// StartReplica starts a fresh replica. If both lose power, its disks join the source's rig.
-func (s *Spec) StartReplica(ctx context.Context, source *Node) (r *Replica, err error) {
+// StartWithReplica is Start, and gives the trial's fresh replica too. After an error, a source
+// that did start is still the caller's to power off.
+func (s *Spec) StartWithReplica(ctx context.Context) (*Node, *Replica, error) {
+	for cold := false; ; cold = true {
+		source, err := s.Start(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		replica, err := s.startReplica(ctx, source, cold)
+		if !errors.Is(err, errNoWarmStart) {
+			return source, replica, err
+		}
+		s.Say("%v", err)
+		if err := source.PowerOff(); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+// startReplica joins the replica's disks to the source's rig if both lose power.
+func (s *Spec) startReplica(ctx context.Context, source *Node, cold bool) (r *Replica, err error) {
 	if s.Header.Replica == nil {
 		return nil, nil
 	}
@@ -89,7 +109,7 @@ func (s *Spec) StartReplica(ctx context.Context, source *Node) (r *Replica, err 
 	spec, r := s.AsReplica(), new(Replica)
 	if s.Trial.CutsReplica() || s.Native {
 		if s.Trial.Target == verify.TargetBoth {
-			spec.shared = source.Rig
+			spec.shared, spec.cold = source.Rig, cold
 		}
 		if r.Node, err = spec.Start(ctx); err != nil {
 			return nil, fmt.Errorf("the replica: %w", err)

@@ -35,6 +35,8 @@ type Spec struct {
 	// isReplica is set in the spec that AsReplica gives, and shared is then the source's rig if both lose power.
 	isReplica bool
 	shared    *disk.Rig
+	// cold makes this guest boot, whatever the host's options are.
+	cold bool
 	// Instant is set if the virtual disks are to ignore their profiles.
 	Instant bool
 	// ExtraArguments end the server's command line.

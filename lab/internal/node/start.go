@@ -30,9 +30,10 @@ func (s *Spec) Start(ctx context.Context) (*Node, error) {
 		return s.startNative(ctx, data)
 	}
 	cpus, memoryMiB := s.GuestSize()
-	if !s.Host.options.Cold && s.Daemon.CanRestore() && cpus == 1 && memoryMiB == MemoryMiB {
+	if !s.cold && !s.Host.options.Cold && s.Daemon.CanRestore() && cpus == 1 && memoryMiB == MemoryMiB {
 		n, err := s.warmStart(ctx, data)
-		if !errors.Is(err, errNoWarmStart) {
+		// A guest that fails to restore turns off a rig that it shares, so its source must start again first.
+		if !errors.Is(err, errNoWarmStart) || s.shared != nil {
 			return n, err
 		}
 		s.Say("%v", err)

@@ -45,10 +45,7 @@ func (b *benchmark) startServer(ctx context.Context, v *variant) (err error) {
 			return err
 		}
 	}
-	if shared.node, err = shared.spec.Start(ctx); err != nil {
-		return err
-	}
-	if shared.replica, err = shared.spec.StartReplica(ctx, shared.node); err != nil {
+	if shared.node, shared.replica, err = shared.spec.StartWithReplica(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := shared.node.Watch(ctx)
