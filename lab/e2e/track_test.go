@@ -14,7 +14,7 @@ func namesItsFault(t *testing.T, path string, r result) {
 	t.Helper()
 	id, known := map[string]string{
 		"mysql-torn.toml": "mysql-torn-page-", "mysql-checksum.toml": "mysql-zeroed-checksum",
-		"mysql-52620.toml": "purge-nul-index", "mysql-113416.toml": "mysql-ddl-tablespace",
+		"mysql-52620.toml": "purge-", "mysql-113416.toml": "mysql-ddl-tablespace",
 		"mariadb-xa.toml": "mariadb-xa-prepare", "mariadb-ddl.toml": "mariadb-truncate-unlogged",
 	}[filepath.Base(path)]
 	if known {

@@ -175,7 +175,7 @@ func (l *lister) inspect(ctx context.Context, state disk.State) (signs []analysi
 	if found.ZeroedCommit != nil {
 		signs = append(signs, analysis.DamagedLog)
 	}
-	if found.NULsInIndex || found.RepeatInIndex || found.EmptyIndex {
+	if found.NULsInIndex || found.RepeatInIndex || found.EmptyIndex || found.ShortIndex {
 		signs = append(signs, analysis.DamagedIndex)
 	}
 	return signs, err

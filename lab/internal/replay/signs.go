@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"powercut/guest"
 	"powercut/lab/disk"
@@ -136,20 +137,37 @@ func readSigns(name string, file *io.SectionReader, keys binlog.Keyring, signs *
 
 // readIndex adds the signs in the index that a server would start with, if the volume has one.
 func readIndex(v files.Volume, signs *store.Signs) error {
-	for _, name := range []string{verify.IndexFile, verify.IndexFile + "_crash_safe"} {
-		i := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == name })
-		if i < 0 {
-			continue
-		}
-		index, err := io.ReadAll(v.Open(v.Files[i]))
-		signs.NULsInIndex = signs.NULsInIndex || bytes.IndexByte(index, 0) >= 0
-		if lines := bytes.Fields(index); len(lines) > 1 && bytes.Equal(lines[len(lines)-1], lines[len(lines)-2]) {
-			signs.RepeatInIndex = true
-		}
-		signs.EmptyIndex = signs.EmptyIndex || len(bytes.Trim(index, "\x00")) == 0
+	index, found, err := readFirst(v, verify.IndexFile, verify.IndexFile+"_crash_safe")
+	if !found || err != nil {
 		return err
 	}
-	return nil
+	signs.NULsInIndex = signs.NULsInIndex || bytes.IndexByte(index, 0) >= 0
+	signs.EmptyIndex = signs.EmptyIndex || len(bytes.Trim(index, "\x00")) == 0
+	lines := strings.Fields(string(index))
+	if len(lines) == 0 {
+		return nil
+	}
+	last := lines[len(lines)-1]
+	signs.RepeatInIndex = signs.RepeatInIndex || len(lines) > 1 && last == lines[len(lines)-2]
+	// A server notes here the logs that it is about to purge or create.
+	noted, _, err := readFirst(v, guest.BinlogName+".~rec~")
+	unlisted := func(f files.File) bool {
+		return files.KindOf(f.Path) == files.Binlog && path.Base(f.Path) > path.Base(last)
+	}
+	signs.ShortIndex = signs.ShortIndex || files.KindOf(last) == files.Binlog &&
+		slices.Contains(strings.Fields(string(noted)), lines[0]) && slices.ContainsFunc(v.Files, unlisted)
+	return err
+}
+
+// readFirst reads the file with the first of the names that the volume has.
+func readFirst(v files.Volume, names ...string) (content []byte, found bool, err error) {
+	for _, name := range names {
+		if i := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == name }); i >= 0 {
+			content, err = io.ReadAll(v.Open(v.Files[i]))
+			return content, true, err
+		}
+	}
+	return nil, false, nil
 }
 
 // zeroedCommit finds a log whose first flaw is an Xid or XA_prepare event that

@@ -72,10 +72,10 @@ func TestStaleRedoIsCutOffOnlyWhereItIs(t *testing.T) {
 }
 
 func TestTheIndexThatAServerWouldStartWithIsRead(t *testing.T) {
-	const log = "./binlog.000002\n"
+	const purged, log, newest = "./binlog.000001\n", "./binlog.000002\n", "./binlog.000003\n"
 	for name, c := range map[string]struct {
-		index, copy *string
-		want        store.Signs
+		index, copy, noted *string
+		want               store.Signs
 	}{
 		"whole":                      {index: new(log)},
 		"no binary log":              {},
@@ -85,7 +85,11 @@ func TestTheIndexThatAServerWouldStartWithIsRead(t *testing.T) {
 		"empty":                      {index: new(""), copy: new(log), want: store.Signs{EmptyIndex: true}},
 		"only NULs":                  {index: new("\x00\x00"), want: store.Signs{EmptyIndex: true, NULsInIndex: true}},
 		"its last line twice":        {index: new(log + log), want: store.Signs{RepeatInIndex: true}},
-		"two logs":                   {index: new("./binlog.000001\n" + log)},
+		"two logs":                   {index: new(purged + log)},
+		"a purge begins":             {index: new(purged + log + newest), noted: new(purged)},
+		"a purge ends":               {index: new(log + newest), noted: new(purged)},
+		"a rotation begins":          {index: new(purged + log), noted: new(newest)},
+		"old lines, new length":      {index: new(purged + log), noted: new(purged), want: store.Signs{ShortIndex: true}},
 		"some NULs":                  {index: new(log + "\x00"), want: store.Signs{NULsInIndex: true}},
 	} {
 		var v files.Volume
@@ -99,6 +103,8 @@ func TestTheIndexThatAServerWouldStartWithIsRead(t *testing.T) {
 		}
 		add("mysql/binlog.index", c.index)
 		add("mysql/binlog.index_crash_safe", c.copy)
+		add("mysql/binlog.~rec~", c.noted)
+		add("mysql/binlog.000003", new("a log"))
 		v.Content = files.Plain(strings.NewReader(disk))
 		var found store.Signs
 		require.NoError(t, readIndex(v, &found), name)

@@ -29,6 +29,8 @@ type Signs struct {
 	RepeatInIndex bool `json:"repeat_in_index,omitempty"`
 	// EmptyIndex is set if that index, or without one the copy that takes its place, names no log.
 	EmptyIndex bool `json:"empty_index,omitempty"`
+	// ShortIndex is set if that index still begins with a log that is being purged, and has lost the newest.
+	ShortIndex bool `json:"short_index,omitempty"`
 }
 
 // Mendable reports whether the cut tore a page in one of the ways that Mended undoes.

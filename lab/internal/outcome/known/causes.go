@@ -73,6 +73,12 @@ func (c Case) purged() bool {
 	return slices.ContainsFunc(c.Ledger, func(e verify.Entry) bool { return e.Event == verify.Purge })
 }
 
+// fitsUnlistedLogs reports whether a purge that took the newest log out of the index can have given a finding.
+func (c Case) fitsUnlistedLogs(f verify.Finding) bool {
+	lost := f.Name == verify.AckedLost || f.Name == verify.ReadLost
+	return c.purged() && (!lost || onePerWriter(f, c.writers))
+}
+
 // onePerWriter reports whether a finding has at most one attempt of each writer, and none of an earlier cut.
 // No more can be only prepared in the redo log.
 func onePerWriter(f verify.Finding, writers int) bool {

@@ -412,10 +412,16 @@ func TestNULsInTheIndexNeedAPurgeAndNoLoss(t *testing.T) {
 	})
 }
 
-func TestAnEmptyIndexExcusesOnlyEachWritersLastCommit(t *testing.T) {
-	expect(t, "mysql-purge-empty-index", func() (Setup, Case) {
-		s := safe(guest.MySQL, "8.4.2", verify.Rotate, plan.Drop)
-		c := failed(store.Signs{EmptyIndex: true}, verify.Finding{Name: verify.AckedLost, Count: 2, Ranges: verify.Set{
+func TestAnIndexWithoutTheNewestLogExcusesOnlyEachWritersLastCommit(t *testing.T) {
+	expectUnlistedLogs(t, "mysql-purge-empty-index", guest.MySQL, "8.4.2", store.Signs{EmptyIndex: true})
+	expectUnlistedLogs(t, "mariadb-purge-short-index", guest.MariaDB, "10.11.19", store.Signs{ShortIndex: true})
+}
+
+func expectUnlistedLogs(t *testing.T, id string, flavor guest.Flavor, version string, signs store.Signs) {
+	t.Helper()
+	expect(t, id, func() (Setup, Case) {
+		s := safe(flavor, version, verify.Rotate, plan.Drop)
+		c := failed(signs, verify.Finding{Name: verify.AckedLost, Count: 2, Ranges: verify.Set{
 			{Cut: 1, Writer: 1, First: 7, Last: 7}, {Cut: 1, Writer: 2, First: 9, Last: 9},
 		}})
 		s.Trial.Writers, c.Ledger = 3, []verify.Entry{{Event: verify.Purge}}
@@ -426,7 +432,7 @@ func TestAnEmptyIndexExcusesOnlyEachWritersLastCommit(t *testing.T) {
 		},
 	}, map[string]change{
 		"no purge":              func(_ *Setup, c *Case) { c.Ledger = nil },
-		"the index names logs":  func(_ *Setup, c *Case) { c.Signs.EmptyIndex = false },
+		"the index is whole":    func(_ *Setup, c *Case) { c.Signs = new(store.Signs) },
 		"two of one writer":     func(_ *Setup, c *Case) { c.Result.Findings[0].Ranges[0].First-- },
 		"more than the writers": func(s *Setup, _ *Case) { s.Trial.Writers = 1 },
 		"a lazy redo log":       weak("innodb_flush_log_at_trx_commit", "2"),

@@ -69,16 +69,11 @@ var table = []Fault{
 		caused:   func(_ Case, f verify.Finding) bool { return stoppedAt(f, emptyTruncateLog) },
 	},
 	{
-		ID:      "mysql-purge-empty-index",
-		Summary: "a cut in a purge of binary logs leaves MySQL an empty index, so it rolls back its last commits",
-		open:    func(s Setup) bool { return s.mysql(8) && s.purges() },
-		findings: []string{
-			verify.BinlogDamaged, verify.MissingFromBinlog, verify.GTIDMismatch, verify.AckedLost, verify.ReadLost,
-		},
-		caused: func(c Case, f verify.Finding) bool {
-			lost := f.Name == verify.AckedLost || f.Name == verify.ReadLost
-			return c.Signs.EmptyIndex && c.purged() && (!lost || onePerWriter(f, c.writers))
-		},
+		ID:       "mysql-purge-empty-index",
+		Summary:  "a cut in a purge of binary logs leaves MySQL an empty index, so it rolls back its last commits",
+		open:     func(s Setup) bool { return s.mysql(8) && s.purges() },
+		findings: ofUnlistedLogs,
+		caused:   func(c Case, f verify.Finding) bool { return c.Signs.EmptyIndex && c.fitsUnlistedLogs(f) },
 	},
 	{
 		ID:      "mariadb-stale-redo",
@@ -136,6 +131,13 @@ var table = []Fault{
 		},
 	},
 	{
+		ID:       "mariadb-purge-short-index",
+		Summary:  "a cut in a purge of binary logs drops the newest from MariaDB's index, so it rolls back its last commits",
+		open:     func(s Setup) bool { return s.mariadb() && s.purges() },
+		findings: ofUnlistedLogs,
+		caused:   func(c Case, f verify.Finding) bool { return c.Signs.ShortIndex && c.fitsUnlistedLogs(f) },
+	},
+	{
 		ID:       "purge-nul-index",
 		Summary:  "a cut in a purge of binary logs leaves NUL bytes or an old line at the end of their index",
 		open:     func(s Setup) bool { return !s.mysql(8) && s.purges() },
@@ -145,6 +147,11 @@ var table = []Fault{
 			return oldLength && c.purged() && f.Size() == 1 && len(c.Result.Findings) == 1
 		},
 	},
+}
+
+// ofUnlistedLogs are the findings of a server that starts without its newest binary log.
+var ofUnlistedLogs = []string{
+	verify.BinlogDamaged, verify.MissingFromBinlog, verify.GTIDMismatch, verify.AckedLost, verify.ReadLost,
 }
 
 var (
