@@ -210,8 +210,22 @@ func (r *Recovered) compareContent(have []TableContent, ref *Reference) {
 	case matches[0] < logged:
 		c.defect(MissingFromTable, "%s is in the binlog, but the tables are as before it", statement)
 	default:
-		c.defect(MissingFromBinlog, "%s changed the tables, but is not in the binlog", statement)
+		c.defect(MissingFromBinlog, "%s changed the tables, but is not in the binlog%s", statement,
+			ref.onlyDifference(have, logged))
 	}
+}
+
+// onlyDifference is a clause on the table that differs from the state after so many unmarked
+// transactions, if just one does.
+func (ref *Reference) onlyDifference(have []TableContent, unmarked int) string {
+	i := slices.IndexFunc(ref.States, func(s ReferenceState) bool { return s.Unmarked == unmarked })
+	if i < 0 {
+		return ""
+	}
+	if differences := ref.Differences(have, ref.States[i].Tables); len(differences) == 1 {
+		return ": " + differences[0].Detail
+	}
+	return ""
 }
 
 // quotedValues are the parts of a server's message that can hold the values of a row. A value

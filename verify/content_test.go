@@ -82,6 +82,14 @@ func TestUserTables(t *testing.T) {
 	}
 }
 
+func TestAStatementThatTheBinlogLacksNamesItsTable(t *testing.T) {
+	r := withUserTables(func(_ *scene, r *Reference) {
+		r.States = []ReferenceState{{0, orders("0")}, {1, orders("1")}}
+	}).judge(t)
+	f, _ := r.Finding(MissingFromBinlog)
+	assert.Contains(t, f.Detail, "is not in the binlog: shop.orders has other values")
+}
+
 func TestContentIsNamedAsNotCheckedWithoutABinlog(t *testing.T) {
 	r := withUserTables(func(s *scene, _ *Reference) {
 		s.tamper, s.server.LogBin, s.Conditions.BinlogOff = nil, false, true

@@ -167,8 +167,14 @@ func (c Case) onlyTruncateUnlogged() bool {
 		a, one := c.onlyUnlogged()
 		return one && a.Writer == verify.SideWriter && a.Step().Verb == verify.Truncate
 	}
-	// A step's statements are no attempts, and the finding does not say which of them it is about.
+	// A step's statements are no attempts, so among several only the emptied table tells which is meant.
 	f, _ := c.Result.Finding(verify.MissingFromBinlog)
 	pending := c.pending()
-	return f.Size() == 1 && len(f.Examples) == 0 && len(pending) == 1 && pending[0].verb == verify.Truncate
+	alone := len(pending) == 1 && pending[0].verb == verify.Truncate
+	return f.Size() == 1 && len(f.Examples) == 0 && (alone || c.emptiedByTruncate(f))
+}
+
+// emptiedByTruncate reports whether all of a finding is an empty table whose TRUNCATE had no answer.
+func (c Case) emptiedByTruncate(f verify.Finding) bool {
+	return lostTableOf(c.pending(), []verify.Verb{verify.Truncate}, f, emptyTable)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -342,7 +343,9 @@ func TestDDLFaultsAreKnownInTheUsersSteps(t *testing.T) {
 		return func() (Setup, Case) {
 			s, c := safe(flavor, version, verify.SQL, plan.Drop), failed(store.Signs{}, f)
 			s.User = &store.UserSQL{Blocks: &store.SQLFile{Text: "-- step: empty\nTRUNCATE `old orders`;\n" +
-				"-- step: swap\nRENAME TABLE a TO app.orders;\n-- step: fill\nINSERT INTO orders SELECT 1;"}}
+				"-- step: swap\nRENAME TABLE a TO app.orders;\n-- step: fill\nINSERT INTO orders SELECT 1;\n" +
+				"-- step: refill\nTRUNCATE app.orders;\nINSERT INTO totals SELECT 1;\n" +
+				"-- step: exchange\nRENAME TABLE orders TO old, fresh TO orders;"}}
 			c.Ledger = []verify.Entry{{Event: verify.Sent, Detail: `step "` + step + `"`}}
 			return s, c
 		}
@@ -359,6 +362,28 @@ func TestDDLFaultsAreKnownInTheUsersSteps(t *testing.T) {
 	unknown["another table"] = func(_ *Setup, c *Case) {
 		c.Result.Findings[0].Detail = strings.Replace(c.Result.Findings[0].Detail, "orders", "order", 1)
 	}
+	const emptied = "app.orders has 0 rows where the surviving transactions leave 6"
+	reword := func(from, to string) change {
+		return func(_ *Setup, c *Case) {
+			c.Result.Findings[0].Detail = strings.Replace(c.Result.Findings[0].Detail, from, to, 1)
+		}
+	}
+	for name, detail := range map[string]string{
+		verify.WrongContent: emptied, verify.MissingFromBinlog: "a statement is not in the binlog: " + emptied,
+	} {
+		expect(t, "mariadb-truncate-unlogged", during(guest.MariaDB, "10.11.19", "refill",
+			verify.Finding{Name: name, Count: 1, Detail: detail}), nil, lo.Assign(unknown, map[string]change{
+			"some rows are left":             reword("0 rows", "10 rows"),
+			"the table of another statement": reword("orders", "totals"),
+			"more is wrong":                  func(_ *Setup, c *Case) { c.Result.Findings[0].Count++ },
+		}))
+	}
+	expect(t, "mariadb-swap-loses-table", during(guest.MariaDB, "10.11.19", "exchange", verify.Finding{
+		Name: verify.WrongContent, Count: 1, Detail: "app.orders is gone",
+	}), nil, lo.Assign(unknown, map[string]change{
+		"a single rename": func(_ *Setup, c *Case) { c.Ledger[0].Detail = `step "swap"` },
+		"other rows":      reword("is gone", "has other values"),
+	}))
 	expect(t, "mariadb-ddl-orphan", during(guest.MariaDB, "10.11.19", "swap", verify.Finding{
 		Name: verify.TableCorrupt, Count: 1, Detail: "Error 1932 (42S02): Table 'app.orders' doesn't exist in engine",
 	}), nil, unknown)

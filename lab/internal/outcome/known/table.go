@@ -94,8 +94,14 @@ var table = []Fault{
 		ID:       "mariadb-truncate-unlogged",
 		Summary:  "MariaDB can finish a TRUNCATE TABLE and keep it out of the binary log",
 		open:     mariadbDDL,
-		findings: []string{verify.MissingFromBinlog, verify.GTIDMismatch},
-		caused:   func(c Case, f verify.Finding) bool { return f.Size() == 1 && c.onlyTruncateUnlogged() },
+		findings: []string{verify.MissingFromBinlog, verify.GTIDMismatch, verify.WrongContent},
+		caused: func(c Case, f verify.Finding) bool {
+			// The reference cannot apply a statement that the cut kept from ever being logged.
+			if f.Name == verify.WrongContent {
+				return c.emptiedByTruncate(f)
+			}
+			return f.Size() == 1 && c.onlyTruncateUnlogged()
+		},
 	},
 	{
 		ID:       "mariadb-ddl-rename",
@@ -114,6 +120,16 @@ var table = []Fault{
 		caused: func(c Case, f verify.Finding) bool {
 			verbs := slices.Concat(renamers, []verify.Verb{verify.Create, verify.Drop})
 			return lostTableOf(c.pending(), verbs, f, notInEngine)
+		},
+	},
+	{
+		ID:       "mariadb-swap-loses-table",
+		Summary:  "MariaDB's recovery of a RENAME TABLE that reuses a name can overwrite a table's .frm file",
+		open:     func(s Setup) bool { return s.mariadb() && len(s.steps()) > 0 && s.Trial.Fault != plan.Kill },
+		findings: []string{verify.WrongContent},
+		caused: func(c Case, f verify.Finding) bool {
+			several := slices.DeleteFunc(c.pending(), func(s statement) bool { return !severalRenames.MatchString(s.text) })
+			return lostTableOf(several, []verify.Verb{verify.Rename}, f, goneTable)
 		},
 	},
 	{
@@ -159,9 +175,12 @@ var (
 		`(?s)at offset 0, but was only able to read 0\n.*/undo_\d+_trunc\.log: 'read' returned OS error`)
 	missingFile = regexp.MustCompile(`Missing FILE_CREATE, FILE_DELETE or FILE_MODIFY`)
 
-	notInEngine  = regexp.MustCompile(`Error 1932 .*?: Table '[^.]*\.([^']+)'`)
-	otherColumns = regexp.MustCompile(`Error 1194 .*?: Table '([^']+)'`)
-	noTablespace = regexp.MustCompile("Error 1812 .*?: Tablespace is missing for table `[^`]*`\\.`([^`]+)`")
+	notInEngine    = regexp.MustCompile(`Error 1932 .*?: Table '[^.]*\.([^']+)'`)
+	otherColumns   = regexp.MustCompile(`Error 1194 .*?: Table '([^']+)'`)
+	noTablespace   = regexp.MustCompile("Error 1812 .*?: Tablespace is missing for table `[^`]*`\\.`([^`]+)`")
+	emptyTable     = regexp.MustCompile(`(?:^|: )[^.:]*\.(.+) has 0 rows where the surviving transactions leave \d+$`)
+	goneTable      = regexp.MustCompile(`^[^.]*\.(.+) is gone$`)
+	severalRenames = regexp.MustCompile(`(?is)\bTO\b.*,.*\bTO\b`)
 	// plainTable is a table whose name, and whose database's, are the same in the name of its file.
 	plainTable = regexp.MustCompile("for table `\\w+`\\.`\\w+`")
 )
