@@ -190,14 +190,21 @@ func (r *Recovered) compareContent(have []TableContent, ref *Reference) {
 	}
 	var closest []ContentDifference
 	var matches []int
-	for _, state := range ref.States {
-		if differences := ref.Differences(have, state.Tables); len(differences) == 0 {
+	// only names the table that differs from the state that the binlog gives, if just one does.
+	var only string
+	logged, known := r.Unmarked(ref.Cut)
+	asLogged := slices.IndexFunc(ref.States, func(s ReferenceState) bool { return s.Unmarked == logged })
+	for i, state := range ref.States {
+		differences := ref.Differences(have, state.Tables)
+		if i == asLogged && len(differences) == 1 {
+			only = ": " + differences[0].Detail
+		}
+		if len(differences) == 0 {
 			matches = append(matches, state.Unmarked)
 		} else if closest == nil || len(differences) < len(closest) {
 			closest = differences
 		}
 	}
-	logged, known := r.Unmarked(ref.Cut)
 	const statement = "a statement that commits by itself, such as DDL,"
 	switch {
 	case len(matches) > 0 && (!known || slices.Contains(matches, logged)):
@@ -210,22 +217,8 @@ func (r *Recovered) compareContent(have []TableContent, ref *Reference) {
 	case matches[0] < logged:
 		c.defect(MissingFromTable, "%s is in the binlog, but the tables are as before it", statement)
 	default:
-		c.defect(MissingFromBinlog, "%s changed the tables, but is not in the binlog%s", statement,
-			ref.onlyDifference(have, logged))
+		c.defect(MissingFromBinlog, "%s changed the tables, but is not in the binlog%s", statement, only)
 	}
-}
-
-// onlyDifference is a clause on the table that differs from the state after so many unmarked
-// transactions, if just one does.
-func (ref *Reference) onlyDifference(have []TableContent, unmarked int) string {
-	i := slices.IndexFunc(ref.States, func(s ReferenceState) bool { return s.Unmarked == unmarked })
-	if i < 0 {
-		return ""
-	}
-	if differences := ref.Differences(have, ref.States[i].Tables); len(differences) == 1 {
-		return ": " + differences[0].Detail
-	}
-	return ""
 }
 
 // quotedValues are the parts of a server's message that can hold the values of a row. A value

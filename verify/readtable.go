@@ -6,8 +6,6 @@ import (
 	"strings"
 )
 
-// readTable reads what workload collection wrote. The state is zero if it
-// could not be read.
 // HasCorruptTable reports whether the evidence of one server has a corrupt table.
 func HasCorruptTable(fsys fs.FS, w Workload) bool {
 	t, _ := readTable(fsys, w)
@@ -15,6 +13,8 @@ func HasCorruptTable(fsys fs.FS, w Workload) bool {
 	return corrupt
 }
 
+// readTable reads what workload collection wrote. The state is zero if it
+// could not be read.
 func readTable(fsys fs.FS, w Workload) (Table, ServerState) {
 	var t Table
 	var server ServerState

@@ -359,15 +359,13 @@ func TestDDLFaultsAreKnownInTheUsersSteps(t *testing.T) {
 	expect(t, "mariadb-ddl-rename", during(guest.MariaDB, "10.11.19", "swap", verify.Finding{
 		Name: verify.NoRecovery, Count: 1, Log: []string{"Missing FILE_CREATE, FILE_DELETE or FILE_MODIFY"},
 	}), nil, unknown)
-	unknown["another table"] = func(_ *Setup, c *Case) {
-		c.Result.Findings[0].Detail = strings.Replace(c.Result.Findings[0].Detail, "orders", "order", 1)
-	}
-	const emptied = "app.orders has 0 rows where the surviving transactions leave 6"
 	reword := func(from, to string) change {
 		return func(_ *Setup, c *Case) {
 			c.Result.Findings[0].Detail = strings.Replace(c.Result.Findings[0].Detail, from, to, 1)
 		}
 	}
+	unknown["another table"] = reword("orders", "order")
+	const emptied = "app.orders has 0 rows where the surviving transactions leave 6"
 	for name, detail := range map[string]string{
 		verify.WrongContent: emptied, verify.MissingFromBinlog: "a statement is not in the binlog: " + emptied,
 	} {
@@ -394,9 +392,7 @@ func TestDDLFaultsAreKnownInTheUsersSteps(t *testing.T) {
 	expect(t, "mysql-ddl-tablespace", during(guest.MySQL, "8.4.2", "swap", verify.Finding{
 		Name: verify.TableCorrupt, Count: 1,
 		Detail: "Error 1812 (HY000): Tablespace is missing for table `my-app`.`orders`.",
-	}), nil, map[string]change{"plain names": func(_ *Setup, c *Case) {
-		c.Result.Findings[0].Detail = strings.Replace(c.Result.Findings[0].Detail, "my-app", "my_app", 1)
-	}})
+	}), nil, map[string]change{"plain names": reword("my-app", "my_app")})
 }
 
 func TestOnlyAnEmptyLogOfATruncationIsKnown(t *testing.T) {
