@@ -13,7 +13,12 @@ import (
 
 // mends reports whether the finding goes once the suspected sectors are written:
 // the server then starts, all of its records can be read, and they do not show it.
+// A server that was unusable is also mended if only other known faults keep it so.
 func (c Case) mends(f verify.Finding) bool {
+	if breaks(f.Name) && c.Mended != nil && c.Mended.Has(verify.Unusable) {
+		return !slices.ContainsFunc(c.Mended.Findings,
+			func(g verify.Finding) bool { return breaks(g.Name) && c.mendedCauses[g.Name] == "" })
+	}
 	m := c.Signs.Mended
 	if m == nil || c.Mended == nil || !checked(m.Table.Record) || m.Table.LogBin && !checked(m.Binlog.Record) ||
 		m.Workload.UserTables && (m.Content == nil || !checked(m.Content.Record)) {

@@ -59,6 +59,8 @@ type Case struct {
 	// steps are those of a workload of blocks.
 	steps   []sqlfile.Block
 	writers int
+	// mendedCauses are the known causes of Mended's findings.
+	mendedCauses map[string]string
 }
 
 // Faults gives the table.
@@ -107,6 +109,11 @@ func Causes(s Setup, c Case) (byFinding map[string]string, hidden []string) {
 	if c.Signs == nil {
 		return nil, nil
 	}
+	if c.Mended != nil {
+		others := *c.Signs
+		others.Mended, others.StaleRedo = nil, nil
+		c.mendedCauses = Case{Result: *c.Mended, Recovered: *c.Signs.Mended, Signs: &others, Ledger: c.Ledger}.causes(s)
+	}
 	if hidden = c.hidden(s); len(hidden) > 0 {
 		return nil, hidden
 	}
@@ -119,14 +126,16 @@ func (c Case) causes(s Setup) (byFinding map[string]string) {
 	}
 	c.steps, c.writers = s.steps(), s.Trial.Writers
 	for _, finding := range c.Result.Findings {
-		i := slices.IndexFunc(table, func(f Fault) bool { return f.gave(s, c, finding) })
+		// A fault that gives the finding in the mended state too is tried first.
+		faults := slices.Concat([]Fault{Named(c.mendedCauses[finding.Name])}, table)
+		i := slices.IndexFunc(faults, func(f Fault) bool { return f.gave(s, c, finding) })
 		if i < 0 {
 			continue
 		}
 		if byFinding == nil {
 			byFinding = map[string]string{}
 		}
-		byFinding[finding.Name] = table[i].ID
+		byFinding[finding.Name] = faults[i].ID
 	}
 	return byFinding
 }
@@ -145,12 +154,10 @@ func (c Case) hidden(s Setup) (findings []string) {
 	if c.Mended == nil || s.Settings == nil {
 		return nil
 	}
-	others := *c.Signs
-	others.Mended, others.StaleRedo = nil, nil
-	causes := Case{Result: *c.Mended, Recovered: *c.Signs.Mended, Signs: &others, Ledger: c.Ledger}.causes(s)
 	for _, f := range c.Mended.Findings {
 		// An old source that starts can have an errant transaction at any settings.
-		explained := causes[f.Name] != "" || !s.sound(showsWrongPages(f.Name)) || f.Name == verify.ErrantTransaction
+		explained := c.mendedCauses[f.Name] != "" || !s.sound(showsWrongPages(f.Name)) ||
+			f.Name == verify.ErrantTransaction
 		if !explained && !c.Result.Shows(f.Name) {
 			findings = append(findings, f.Name)
 		}

@@ -205,6 +205,44 @@ func TestStaleRedoExcusesABrokenServer(t *testing.T) {
 	})
 }
 
+func TestASecondKnownFaultMayBreakTheMendedState(t *testing.T) {
+	const alter = 4
+	orphan := verify.Finding{Name: verify.TableCorrupt, Count: 1,
+		Detail: "Error 1932 (42S02): Table 'powercut.ddl_1_1_new' doesn't exist in engine"}
+	mendedShows := func(findings ...verify.Finding) change {
+		return func(_ *Setup, c *Case) {
+			c.Signs.Mended.Table.Complete = false
+			c.Mended.Verdict, c.Mended.Findings = verify.Violated, findings
+		}
+	}
+	build := func() (Setup, Case) {
+		_, c := torn(store.Signs{StaleRedo: new(store.StaleRedo)}, verify.NoRecovery)()
+		c.Ledger = []verify.Entry{
+			{Event: verify.Sent, Attempt: verify.Attempt{Cut: 1, Writer: verify.SideWriter, Seq: alter}},
+		}
+		mendedShows(orphan)(nil, &c)
+		return safe(guest.MariaDB, "11.8.10", verify.DDL, plan.Drop), c
+	}
+	expect(t, "mariadb-stale-redo", build, nil, map[string]change{
+		"no statement was under way": func(_ *Setup, c *Case) { c.Ledger = nil },
+		"and a loss":                 mendedShows(orphan, verify.Finding{Name: verify.AckedLost, Count: 1}),
+		"down for no known reason":   mendedShows(orphan, verify.Finding{Name: verify.NoRecovery}),
+		"wrong data, not checked":    func(_ *Setup, c *Case) { c.Result.Findings[0].Name = verify.Gap },
+	})
+	s, c := build()
+	c.Result.Findings = c.Mended.Findings
+	assert.Equal(t, "mariadb-ddl-orphan", causesOf(s, c)[verify.TableCorrupt], "the stale redo made no difference")
+
+	expect(t, "mysql-torn-page-5", func() (Setup, Case) {
+		s, c := torn(store.Signs{TornSystemPage: true}, verify.NoRecovery)()
+		s.Trial.Workload = verify.Undo
+		mendedShows(verify.Finding{Name: verify.NoRecovery, Count: 1, Log: []string{
+			"at offset 0, but was only able to read 0", "File ./undo_2_trunc.log: 'read' returned OS error 71.",
+		}})(nil, &c)
+		return s, c
+	}, nil, map[string]change{"no truncation": func(s *Setup, _ *Case) { s.Trial.Workload = verify.Insert }})
+}
+
 func TestStaleRedoExcusesWrongDataThatGoesWithIt(t *testing.T) {
 	expect(t, "mariadb-stale-redo", func() (Setup, Case) {
 		_, c := torn(store.Signs{StaleRedo: new(store.StaleRedo)}, verify.WrongContent)()
