@@ -166,20 +166,23 @@ func stoppedAt(f verify.Finding, message *regexp.Regexp) bool {
 	return f.Size() == 1 && message.MatchString(strings.Join(f.Log, "\n"))
 }
 
-// onlyTruncateUnlogged reports whether the binary log lacks just one statement, a TRUNCATE that had no answer.
-func (c Case) onlyTruncateUnlogged() bool {
-	if c.steps == nil {
-		a, one := c.onlyUnlogged()
-		return one && a.Writer == verify.SideWriter && a.Step().Verb == verify.Truncate
+// unloggedStatement is the cause of a statement with the verb that took effect, had no answer, and is all
+// that the binary log lacks. Its effect is how a finding describes the table, which is the first group.
+func unloggedStatement(verb verify.Verb, effect *regexp.Regexp) func(Case, verify.Finding) bool {
+	return func(c Case, f verify.Finding) bool {
+		pending, verbs := c.pending(), []verify.Verb{verb}
+		// The reference cannot apply a statement that the cut kept from ever being logged.
+		if f.Name == verify.WrongContent {
+			return lostTableOf(pending, verbs, f, effect)
+		}
+		if c.steps == nil {
+			a, one := c.onlyUnlogged()
+			return f.Size() == 1 && one && a.Writer == verify.SideWriter && a.Step().Verb == verb
+		}
+		// A step's statements are no attempts, so among several only the table tells which is meant.
+		missing, _ := c.Result.Finding(verify.MissingFromBinlog)
+		alone := len(pending) == 1 && pending[0].verb == verb
+		return f.Size() == 1 && missing.Size() == 1 && len(missing.Examples) == 0 &&
+			(alone || lostTableOf(pending, verbs, missing, effect))
 	}
-	// A step's statements are no attempts, so among several only the emptied table tells which is meant.
-	f, _ := c.Result.Finding(verify.MissingFromBinlog)
-	pending := c.pending()
-	alone := len(pending) == 1 && pending[0].verb == verify.Truncate
-	return f.Size() == 1 && len(f.Examples) == 0 && (alone || c.emptiedByTruncate(f))
-}
-
-// emptiedByTruncate reports whether all of a finding is an empty table whose TRUNCATE had no answer.
-func (c Case) emptiedByTruncate(f verify.Finding) bool {
-	return lostTableOf(c.pending(), []verify.Verb{verify.Truncate}, f, emptyTable)
 }

@@ -311,7 +311,7 @@ func TestAnXAPrepareIsExcusedOnlyWithoutItsOK(t *testing.T) {
 func bothDown(_ *Setup, c *Case) { c.Result.Findings[0].Count = 2 }
 
 func TestDDLFaultsNeedTheirStatementUnderWay(t *testing.T) {
-	const alter, truncate = 4, 5
+	const alter, truncate, drop = 4, 5, 7
 	step := func(seq int64) verify.Attempt { return verify.Attempt{Cut: 1, Writer: verify.SideWriter, Seq: seq} }
 	during := func(seq int64, f func() verify.Finding) func() (Setup, Case) {
 		return func() (Setup, Case) {
@@ -326,6 +326,12 @@ func TestDDLFaultsNeedTheirStatementUnderWay(t *testing.T) {
 	expect(t, "mariadb-truncate-unlogged", emptied, nil, notOneUnanswered)
 	expect(t, "mariadb-truncate-unlogged", emptied, nil, map[string]change{
 		"another statement": func(_ *Setup, c *Case) { c.Result.Findings[0] = unlogged(step(alter)) },
+	})
+	dropped := during(drop, func() verify.Finding { return unlogged(step(drop)) })
+	expect(t, "mariadb-drop-unlogged", dropped, nil, notOneUnanswered)
+	expect(t, "mariadb-drop-unlogged", dropped, nil, map[string]change{
+		"another statement":           func(_ *Setup, c *Case) { c.Result.Findings[0] = unlogged(step(alter)) },
+		"a kill loses no write to it": func(s *Setup, _ *Case) { s.Trial.Fault = plan.Kill },
 	})
 	expect(t, "mariadb-ddl-rename", during(truncate, func() verify.Finding {
 		return verify.Finding{Name: verify.NoRecovery, Count: 1,
@@ -383,6 +389,7 @@ func TestDDLFaultsAreKnownInTheUsersSteps(t *testing.T) {
 			s.User = &store.UserSQL{Blocks: &store.SQLFile{Text: "-- step: empty\nTRUNCATE `old orders`;\n" +
 				"-- step: swap\nRENAME TABLE a TO app.orders;\n-- step: fill\nINSERT INTO orders SELECT 1;\n" +
 				"-- step: refill\nTRUNCATE app.orders;\nINSERT INTO totals SELECT 1;\n" +
+				"-- step: renew\nDROP TABLE orders;\nCREATE TABLE totals (id INT);\n" +
 				"-- step: exchange\nRENAME TABLE orders TO old, fresh TO orders;"}}
 			c.Ledger = []verify.Entry{{Event: verify.Sent, Detail: `step "` + step + `"`}}
 			return s, c
@@ -410,6 +417,17 @@ func TestDDLFaultsAreKnownInTheUsersSteps(t *testing.T) {
 		expect(t, "mariadb-truncate-unlogged", during(guest.MariaDB, "10.11.19", "refill",
 			verify.Finding{Name: name, Count: 1, Detail: detail}), nil, lo.Assign(unknown, map[string]change{
 			"some rows are left":             reword("0 rows", "10 rows"),
+			"the table of another statement": reword("orders", "totals"),
+			"more is wrong":                  func(_ *Setup, c *Case) { c.Result.Findings[0].Count++ },
+		}))
+	}
+	for name, detail := range map[string]string{
+		verify.WrongContent:      "app.orders is gone",
+		verify.MissingFromBinlog: "a statement is not in the binlog: app.orders is gone",
+	} {
+		expect(t, "mariadb-drop-unlogged", during(guest.MariaDB, "10.11.19", "renew",
+			verify.Finding{Name: name, Count: 1, Detail: detail}), nil, lo.Assign(unknown, map[string]change{
+			"other rows":                     reword("is gone", "has other values"),
 			"the table of another statement": reword("orders", "totals"),
 			"more is wrong":                  func(_ *Setup, c *Case) { c.Result.Findings[0].Count++ },
 		}))

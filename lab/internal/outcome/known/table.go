@@ -95,13 +95,14 @@ var table = []Fault{
 		Summary:  "MariaDB can finish a TRUNCATE TABLE and keep it out of the binary log",
 		open:     mariadbDDL,
 		findings: []string{verify.MissingFromBinlog, verify.GTIDMismatch, verify.WrongContent},
-		caused: func(c Case, f verify.Finding) bool {
-			// The reference cannot apply a statement that the cut kept from ever being logged.
-			if f.Name == verify.WrongContent {
-				return c.emptiedByTruncate(f)
-			}
-			return f.Size() == 1 && c.onlyTruncateUnlogged()
-		},
+		caused:   unloggedStatement(verify.Truncate, emptyTable),
+	},
+	{
+		ID:       "mariadb-drop-unlogged",
+		Summary:  "MariaDB can finish a DROP TABLE and keep it out of the binary log",
+		open:     func(s Setup) bool { return mariadbDDL(s) && s.Trial.Fault != plan.Kill },
+		findings: []string{verify.MissingFromBinlog, verify.GTIDMismatch, verify.WrongContent},
+		caused:   unloggedStatement(verify.Drop, goneTable),
 	},
 	{
 		ID:       "mariadb-ddl-rename",
@@ -179,7 +180,7 @@ var (
 	otherColumns   = regexp.MustCompile(`Error 1194 .*?: Table '([^']+)'`)
 	noTablespace   = regexp.MustCompile("Error 1812 .*?: Tablespace is missing for table `[^`]*`\\.`([^`]+)`")
 	emptyTable     = regexp.MustCompile(`(?:^|: )[^.:]*\.(.+) has 0 rows where the surviving transactions leave \d+$`)
-	goneTable      = regexp.MustCompile(`^[^.]*\.(.+) is gone$`)
+	goneTable      = regexp.MustCompile(`(?:^|: )[^.:]*\.(.+) is gone$`)
 	severalRenames = regexp.MustCompile(`(?is)\bTO\b.*,.*\bTO\b`)
 	// plainTable is a table whose name, and whose database's, are the same in the name of its file.
 	plainTable = regexp.MustCompile("for table `\\w+`\\.`\\w+`")
