@@ -30,9 +30,14 @@ type Data struct {
 	// Dir holds the same files, sparse and laid out like guest.DiskRoot. It must
 	// not be written to either: see CopyTo.
 	Dir string `json:"dir"`
-	// Bytes is the size of the files, and DiskGiB that of each disk.
-	Bytes   int64 `json:"-"`
-	DiskGiB int   `json:"-"`
+	// DiskGiB is the size of each disk.
+	DiskGiB int `json:"-"`
+}
+
+// Bytes measures the files.
+func (d *Data) Bytes() (int64, error) {
+	bytes, _, err := measure(d.Dir)
+	return bytes, err
 }
 
 // Data gives the data images for a server, and builds them if need be. Of the
@@ -114,8 +119,7 @@ func (c *Cache) Data(
 		return nil, err
 	}
 	data.ID, data.DiskGiB = rec.ID, int(info.Size()>>30)
-	data.Bytes, _, err = measure(data.Dir)
-	return data, err
+	return data, nil
 }
 
 // CopyTo copies the files into dir, which can then be a Jail's Disks. Runs of

@@ -118,12 +118,14 @@ func (s *Spec) tryOut(ctx context.Context, data *images.Data) error {
 	if user == nil {
 		return nil
 	}
-	user.DataBytes = data.Bytes
+	var err error
+	if user.DataBytes, err = data.Bytes(); err != nil {
+		return err
+	}
 	key := keyOf(data.ID, s.Header.Options, s.Blocks.Names(), s.Trial.SQL, s.Checks)
 	inexact, tried := s.Host.tried.Load(key)
 	if !tried {
 		s.Say("trying the SQL on a copy of the data")
-		var err error
 		if inexact, err = recovery.TryOut(ctx, s.Host.Scratch.Path, s.HostConfig(), data, s.Blocks); err != nil {
 			return err
 		}
@@ -137,7 +139,7 @@ func (s *Spec) tryOut(ctx context.Context, data *images.Data) error {
 func (s *Spec) fitGuest() {
 	if user := s.Header.User; user != nil {
 		s.Layout.DiskGiB, s.Header.Layout.DiskGiB = s.data.DiskGiB, s.data.DiskGiB
-		if more := int(s.data.Bytes>>29) * 256; more > 0 {
+		if more := int(user.DataBytes>>29) * 256; more > 0 {
 			user.MemoryMiB = min(MemoryMiB+more, maxMemoryMiB)
 			s.MemoryMiB = max(s.MemoryMiB, user.MemoryMiB)
 		}

@@ -167,7 +167,8 @@ func (d *Dump) copy(ctx context.Context, to io.Writer) error {
 	}
 }
 
-const namePattern = "(`(?:[^`]|``)+`|\"[^\"]+\"|'[^']*'|[\\w$\\x{80}-\\x{10ffff}]+)"
+// namePattern turns case folding off, which over all of Unicode would add 10 ms to each start of the program.
+const namePattern = "((?-i)`(?:[^`]|``)+`|\"[^\"]+\"|'[^']*'|[\\w$\\x{80}-\\x{10ffff}]+)"
 
 var (
 	// ofTopology are the statements that tie a dump to its source's log.
