@@ -207,7 +207,8 @@ func (c *Choice) firstFree(states *[]int) (int, bool) {
 	return 0, false
 }
 
-// suspect gives the signs their turns, the one with the fewest states first.
+// suspect gives the signs their turns, the one with the fewest states first. A sign's first turn goes to
+// its commonest signature, since that says the most about the sign's other states.
 func (c *Choice) suspect() (int, bool) {
 	states := map[Sign]int{}
 	for _, g := range c.groups {
@@ -223,8 +224,17 @@ func (c *Choice) suspect() (int, bool) {
 	sign := slices.MinFunc(slices.Sorted(maps.Keys(states)), func(a, b Sign) int {
 		return cmp.Or(cmp.Compare(c.signs[a], c.signs[b]), cmp.Compare(states[a], states[b]))
 	})
-	c.signs[sign]++
-	return c.leastJudged(func(g *group) bool { return slices.Contains(g.signs, sign) })
+	has := func(g *group) bool { return slices.Contains(g.signs, sign) }
+	if c.signs[sign]++; c.signs[sign] > 1 {
+		return c.leastJudged(has)
+	}
+	most := 0
+	for _, g := range c.groups {
+		if has(g) {
+			most = max(most, len(g.states))
+		}
+	}
+	return c.leastJudged(func(g *group) bool { return has(g) && len(g.states) == most })
 }
 
 func (c *Choice) rare() (int, bool) { return c.leastJudged(func(*group) bool { return true }) }

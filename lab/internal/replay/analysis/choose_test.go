@@ -164,6 +164,19 @@ func TestSignsComeFirstAndLeaveRoomForTheRest(t *testing.T) {
 	}
 }
 
+func TestASignStartsWithItsCommonestSignature(t *testing.T) {
+	scan := scanWith(func(in *interval) {
+		if in.end >= 300 {
+			in.signs, in.traits = []Sign{TornPage}, []string{lo.Ternary(in.end == 333, "rare", "common")}
+		}
+	})
+	for seed := range uint64(20) {
+		require.Contains(t, chosen(scan, 1, seed, History{})[0].Signature, "common")
+		rare, found := lo.Find(chosen(scan, 6, seed, History{}), func(p Point) bool { return p.Order == 333 })
+		require.True(t, found && rare.Aim != Rare, "the sign's next turn takes it, unless the uniform share has")
+	}
+}
+
 func TestWhatWasJudgedElsewhereWaits(t *testing.T) {
 	scan := scanWith(func(in *interval) { in.traits = []string{fmt.Sprint(in.end % 10)} })
 	history := History{Elsewhere: func(signature string) int { return lo.Ternary(signature == "7", 0, 5) }}

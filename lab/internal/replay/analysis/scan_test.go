@@ -150,6 +150,7 @@ func TestAStepIsKnownByWhatRedoAndTheFoldersHaveOfIt(t *testing.T) {
 	s.flushText(redoAt, "a.ibd, and a row, b.ibd")
 	s.flushText(journalAt, "b.ibd")
 	s.flushText(binlogRestAt, "RENAME")
+	s.flushText(binlogRestAt, "RENAME, and a row")
 	s.note(disk.Acknowledged)
 	s.flushText(redoAt, "")
 	const before = "in RENAME after 0 changes of folders"
@@ -158,6 +159,7 @@ func TestAStepIsKnownByWhatRedoAndTheFoldersHaveOfIt(t *testing.T) {
 		before + ", 1 new file names in redo, folders behind redo",
 		before + ", 1 new file names in redo, folders behind redo",
 		before + ", 2 new file names in redo, folders behind redo",
+		"in RENAME after 1 changes of folders, folders just changed",
 		"in RENAME after 1 changes of folders",
 		"unflushed redo, uncommitted binlog",
 	}, signaturesOf(t, s, toyClues))

@@ -84,6 +84,8 @@ type walker struct {
 	// renamings counts the changes to folders that are durable since the step began, and namedInRedo the
 	// names of files that the redo log has gained since the last of them.
 	renamings, namedInRedo int
+	// justRenamed is set while such a change is the last thing that became durable.
+	justRenamed bool
 	// namesAt counts the names in each block of the redo log, which is written again as it fills.
 	namesAt map[redoBlock]int
 	// redoIsPlain is set once a row has been found in the redo log.
@@ -136,7 +138,7 @@ func (w *walker) note(n disk.Note) {
 	}
 	switch half := min(len(payload), 32) / 2; {
 	case n.Kind == disk.Sent && verb != "":
-		w.step, w.renamings, w.namedInRedo = verb, 0, 0
+		w.step, w.renamings, w.namedInRedo, w.justRenamed = verb, 0, 0, false
 	case verb != "":
 		w.step = ""
 	case n.Kind == disk.Sent && half > 0:
@@ -258,10 +260,10 @@ func (w *walker) save(step disk.Step) {
 			a.redoFlush, w.redoIsPlain = cmp.Or(a.redoFlush, w.redoFlushes), true
 		}
 	}
+	if w.justRenamed = w.saved.has(ofCommit) && (w.uncommitted | w.saved).has(ofNames); w.justRenamed {
+		w.renamings, w.namedInRedo = w.renamings+1, 0
+	}
 	if w.saved.has(ofCommit) {
-		if (w.uncommitted | w.saved).has(ofNames) {
-			w.renamings, w.namedInRedo = w.renamings+1, 0
-		}
 		for _, a := range w.open {
 			a.inBinlog = a.writtenToBinlog
 		}
@@ -301,6 +303,7 @@ func (w *walker) upTo(step disk.Step) interval {
 		cached &= ofPages | ofCopies | ofIndex | ofOther
 	}
 	trait(w.step != "", "in %s after %d changes of folders", w.step, min(w.renamings, manyChanges))
+	trait(w.step != "" && w.justRenamed, "folders just changed")
 	trait(cached != 0, "unflushed %s", cached)
 	trait(w.step == "" && w.uncommitted != 0, "uncommitted %s", w.uncommitted)
 	trait(w.step == "" && redoAhead, "row only in redo")
