@@ -179,9 +179,10 @@ func unloggedStatement(verb verify.Verb, effect *regexp.Regexp) func(Case, verif
 			a, one := c.onlyUnlogged()
 			return f.Size() == 1 && one && a.Writer == verify.SideWriter && a.Step().Verb == verb
 		}
-		// A step's statements are no attempts, so among several only the table tells which is meant.
+		// A step's statements are no attempts, so only the table tells which is meant. A TRUNCATE is always
+		// of a table, and needs no such evidence if it is alone.
 		missing, _ := c.Result.Finding(verify.MissingFromBinlog)
-		alone := len(pending) == 1 && pending[0].verb == verb
+		alone := len(pending) == 1 && pending[0].verb == verb && verb == verify.Truncate
 		return f.Size() == 1 && missing.Size() == 1 && len(missing.Examples) == 0 &&
 			(alone || lostTableOf(pending, verbs, missing, effect))
 	}

@@ -390,6 +390,7 @@ func TestDDLFaultsAreKnownInTheUsersSteps(t *testing.T) {
 				"-- step: swap\nRENAME TABLE a TO app.orders;\n-- step: fill\nINSERT INTO orders SELECT 1;\n" +
 				"-- step: refill\nTRUNCATE app.orders;\nINSERT INTO totals SELECT 1;\n" +
 				"-- step: renew\nDROP TABLE orders;\nCREATE TABLE totals (id INT);\n" +
+				"-- step: forget\nDROP VIEW recent;\n" +
 				"-- step: exchange\nRENAME TABLE orders TO old, fresh TO orders;"}}
 			c.Ledger = []verify.Entry{{Event: verify.Sent, Detail: `step "` + step + `"`}}
 			return s, c
@@ -428,6 +429,7 @@ func TestDDLFaultsAreKnownInTheUsersSteps(t *testing.T) {
 		expect(t, "mariadb-drop-unlogged", during(guest.MariaDB, "10.11.19", "renew",
 			verify.Finding{Name: name, Count: 1, Detail: detail}), nil, lo.Assign(unknown, map[string]change{
 			"other rows":                     reword("is gone", "has other values"),
+			"a DROP of no table":             func(_ *Setup, c *Case) { c.Ledger[0].Detail = `step "forget"` },
 			"the table of another statement": reword("orders", "totals"),
 			"more is wrong":                  func(_ *Setup, c *Case) { c.Result.Findings[0].Count++ },
 		}))
