@@ -75,7 +75,7 @@ func (x *examiner) tears(state disk.State) (*store.Signs, []disk.Loss, error) {
 	}
 	t, err := x.recording.Tears(x.cursor, state)
 	return &store.Signs{
-		TornSystemPage: t.SystemPage, NamelessSpaces: t.Nameless, UnsyncedPages: t.Unsynced,
+		TornSystemPage: t.SystemPage, NamelessSpaces: t.Nameless, UnsyncedPages: t.Unsynced, StaleCopies: t.Stale,
 	}, t.Others, err
 }
 

@@ -14,9 +14,12 @@ type Signs struct {
 	// UnsyncedPages counts the pages that the cut tore while an earlier write to
 	// the doublewrite file was not yet flushed, and lost in part.
 	UnsyncedPages int `json:"unsynced_pages,omitempty"`
-	// Mended is the recovery of the same state, but with the lost sectors of that
-	// page 5, page 0 and doublewrite file written. Every other loss stays. With StaleRedo,
-	// it is that of the state with the log ended where the old records begin.
+	// StaleCopies counts the pages that it tore whose first doublewrite copy is older
+	// than the checkpoint and than a later copy.
+	StaleCopies int `json:"stale_copies,omitempty"`
+	// Mended is the recovery of the same state, but with the lost sectors of that page 5,
+	// page 0, doublewrite file and stale page written. Every other loss stays. With
+	// StaleRedo, it is that of the state with the log ended where the old records begin.
 	Mended *verify.Recovered `json:"mended,omitempty"`
 
 	// ZeroedCommit is a commit event whose last bytes are zeros.
@@ -35,7 +38,7 @@ type Signs struct {
 
 // Mendable reports whether the cut tore a page in one of the ways that Mended undoes.
 func (s *Signs) Mendable() bool {
-	return s != nil && (s.TornSystemPage || s.NamelessSpaces > 0 || s.UnsyncedPages > 0)
+	return s != nil && (s.TornSystemPage || s.NamelessSpaces > 0 || s.UnsyncedPages > 0 || s.StaleCopies > 0)
 }
 
 // FilePlace is a byte of a file.

@@ -121,6 +121,12 @@ func TestATornPageIsKnownOnlyIfWritingItsSectorsMendsTheState(t *testing.T) {
 	}
 	expect(t, "mysql-torn-page-5", torn(store.Signs{TornSystemPage: true}, verify.NoRecovery), known, unknown)
 	expect(t, "mysql-torn-page-0", torn(store.Signs{NamelessSpaces: 1}, verify.NoRecovery), known, unknown)
+	expect(t, "mysql-stale-doublewrite", torn(store.Signs{StaleCopies: 1}, verify.NoRecovery), known, unknown)
+	expect(t, "mysql-stale-doublewrite", torn(store.Signs{StaleCopies: 1}, verify.AckedLost), nil, map[string]change{
+		"a lazy redo log can lose commits": weak("innodb_flush_log_at_trx_commit", "2"),
+		"doublewrite is off":               weak("innodb_doublewrite", "OFF"),
+		"still lost":                       mended(verify.AckedLost),
+	})
 	unknown["the copy is synced"] = set("innodb_flush_method", "fsync")
 	expect(t, "mysql-unsynced-doublewrite", torn(store.Signs{UnsyncedPages: 1}, verify.TableCorrupt), known, unknown)
 	expect(t, "mysql-unsynced-doublewrite", torn(store.Signs{UnsyncedPages: 1}, verify.AckedLost), nil,

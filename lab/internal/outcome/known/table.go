@@ -15,14 +15,14 @@ const untornDisk = "a disk that cannot tear a 16 KiB write"
 var table = []Fault{
 	{
 		ID: "mysql-torn-page-5", Summary: "MySQL reads page 5 of ibdata1 before it can mend a torn one",
-		Avoid: untornDisk, open: func(s Setup) bool { return s.mysql(8, 0, 20) && s.tears() }, ofPages: true,
+		Avoid: untornDisk, open: mysqlTears, ofPages: true,
 		findings: []string{verify.NoRecovery},
 		caused:   func(c Case, f verify.Finding) bool { return c.Signs.TornSystemPage && c.mends(f) },
 	},
 	{
 		ID:      "mysql-torn-page-0",
 		Summary: "MySQL cannot mend page 0 of a small tablespace if its other pages are torn too", Avoid: untornDisk,
-		open: func(s Setup) bool { return s.mysql(8, 0, 20) && s.tears() }, ofPages: true,
+		open: mysqlTears, ofPages: true,
 		findings: verify.FindingNames(verify.Unusable),
 		caused:   func(c Case, f verify.Finding) bool { return c.Signs.NamelessSpaces > 0 && c.mends(f) },
 	},
@@ -31,11 +31,16 @@ var table = []Fault{
 		Summary: "under O_DIRECT, MySQL writes a page before its doublewrite copy is flushed",
 		Avoid:   "innodb_flush_method=fsync",
 		open: func(s Setup) bool {
-			return s.mysql(8, 0, 20) && s.tears() &&
-				(!s.doublewrites() || !s.is("innodb_flush_method", "fsync", "O_DSYNC"))
+			return mysqlTears(s) && (!s.doublewrites() || !s.is("innodb_flush_method", "fsync", "O_DSYNC"))
 		},
 		ofPages: true,
 		caused:  func(c Case, f verify.Finding) bool { return c.Signs.UnsyncedPages > 0 && c.mends(f) },
+	},
+	{
+		ID:      "mysql-stale-doublewrite",
+		Summary: "MySQL restores a torn page from its first doublewrite copy, even if that is out of date",
+		Avoid:   untornDisk, open: mysqlTears, ofPages: true,
+		caused: func(c Case, f verify.Finding) bool { return c.Signs.StaleCopies > 0 && c.mends(f) },
 	},
 	{
 		ID: "mysql-zeroed-checksum", Summary: "MySQL's recovery keeps a commit event whose checksum is zeros",
@@ -185,6 +190,9 @@ var (
 	// plainTable is a table whose name, and whose database's, are the same in the name of its file.
 	plainTable = regexp.MustCompile("for table `\\w+`\\.`\\w+`")
 )
+
+// mysqlTears is a MySQL that has doublewrite files, on a disk that tears pages.
+func mysqlTears(s Setup) bool { return s.mysql(8, 0, 20) && s.tears() }
 
 func mariadbDDL(s Setup) bool {
 	return s.mariadb() && (s.Trial.Workload == verify.DDL || len(s.steps()) > 0)

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"errors"
 	"math"
 	"slices"
 
@@ -25,8 +26,11 @@ type Tears struct {
 	// Unsynced counts the torn pages that were written after a write to the
 	// doublewrite file that the state has lost in part.
 	Unsynced int
-	// Others are the state's losses without those of page 5, of page 0 of the
-	// nameless and, if any page is unsynced, of the doublewrite file.
+	// Stale counts the torn pages that MySQL restores from a copy older than the checkpoint,
+	// though it has a newer one.
+	Stale int
+	// Others are the state's losses without those of page 5, of page 0 of the nameless,
+	// of the stale pages and, if any page is unsynced, of the doublewrite file.
 	Others []disk.Loss
 }
 
@@ -34,6 +38,17 @@ type Tears struct {
 func (r *Recording) Tears(cursor *disk.Cursor, state disk.State) (Tears, error) {
 	sectors, err := r.lostSectors(cursor, state)
 	if err != nil {
+		return Tears{}, err
+	} else if !slices.ContainsFunc(sectors, Sector.tornAtHome) {
+		return Tears{Others: state.Lost}, nil
+	}
+	// The mended state of an unsynced page has the doublewrite files as they are once all has landed.
+	landed, err := cursor.StateLosing(state.Order, nil)
+	if err != nil {
+		return Tears{}, err
+	}
+	stale := map[pageID]bool{}
+	if err := errors.Join(r.addStaleCopies(stale, state), r.addStaleCopies(stale, landed)); err != nil {
 		return Tears{}, err
 	}
 	nameless := map[uint32]bool{}
@@ -49,7 +64,7 @@ func (r *Recording) Tears(cursor *disk.Cursor, state disk.State) (Tears, error) 
 			nameless[s.Page.Space] = true
 		}
 	}
-	return tearsOf(sectors, nameless), nil
+	return tearsOf(sectors, nameless, stale), nil
 }
 
 // startsWithWholePage reports whether any of the first pages of a file is whole.
@@ -66,7 +81,7 @@ func startsWithWholePage(start []byte) bool {
 
 func (s Sector) tornAtHome() bool { return s.Page != nil && s.Page.Torn && !s.Page.Copy }
 
-func tearsOf(lost []Sector, nameless map[uint32]bool) Tears {
+func tearsOf(lost []Sector, nameless map[uint32]bool, staleCopies map[pageID]bool) Tears {
 	firstCopy := int64(math.MaxInt64)
 	for _, s := range lost {
 		if s.Kind == files.Doublewrite {
@@ -80,15 +95,20 @@ func tearsOf(lost []Sector, nameless map[uint32]bool) Tears {
 		}
 	}
 	t := Tears{Nameless: len(nameless), Unsynced: len(unsynced)}
+	stale := map[pageID]bool{}
 	for _, s := range lost {
 		switch {
 		case s.tornAtHome() && s.Page.Space == 0 && s.Page.Number == systemHeaderPage:
 			t.SystemPage = true
 		case s.tornAtHome() && s.Page.Number == 0 && nameless[s.Page.Space]:
+		// MySQL restores a page 0 earlier, and from its newest copy.
+		case s.tornAtHome() && s.Page.Number != 0 && staleCopies[s.Page.id()]:
+			stale[s.Page.id()] = true
 		case s.Kind == files.Doublewrite && t.Unsynced > 0:
 		default:
 			t.Others = append(t.Others, s.Loss)
 		}
 	}
+	t.Stale = len(stale)
 	return t
 }

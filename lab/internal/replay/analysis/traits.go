@@ -260,10 +260,11 @@ func (w *walker) save(step disk.Step) {
 			a.redoFlush, w.redoIsPlain = cmp.Or(a.redoFlush, w.redoFlushes), true
 		}
 	}
-	if w.justRenamed = w.saved.has(ofCommit) && (w.uncommitted | w.saved).has(ofNames); w.justRenamed {
+	committed := w.saved.has(ofCommit)
+	if w.justRenamed = committed && (w.uncommitted | w.saved).has(ofNames); w.justRenamed {
 		w.renamings, w.namedInRedo = w.renamings+1, 0
 	}
-	if w.saved.has(ofCommit) {
+	if committed {
 		for _, a := range w.open {
 			a.inBinlog = a.writtenToBinlog
 		}
