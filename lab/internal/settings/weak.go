@@ -126,7 +126,7 @@ func riskOf(name, value string, other func(name string) string) (string, []Hazar
 			"which rolls back acknowledged commits.", lost
 	case is(doublewrite, off, "DETECT_ONLY"):
 		return "A page that a power cut tears cannot be repaired, " +
-			"unless the storage writes whole pages atomically.", torn
+			"unless direct I/O is used and the storage writes whole pages atomically.", torn
 	case is(doublewrite, "fast") && other(flushMethod) == "O_DIRECT_NO_FSYNC":
 		return "", nil // it follows from the flush method, which is named instead
 	case is(doublewrite, "fast"), is(flushMethod, "O_DIRECT_NO_FSYNC"):

@@ -8,7 +8,8 @@ import (
 	"powercut/verify"
 )
 
-const untornDisk = "a disk that cannot tear a 16 KiB write"
+// Without direct I/O, the kernel can write out a page that the server has only begun to replace.
+const untornDisk = "O_DIRECT on a disk that cannot tear a 16 KiB write"
 
 // table is tried in order. A setup without a binary log has what the faults of
 // the log lead to, so those are open to it too.
