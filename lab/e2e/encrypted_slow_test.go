@@ -19,7 +19,8 @@ func TestEncryptedMySQLHolds(t *testing.T) {
 func TestWeakEncryptedSetupsAreCaught(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server string) {
 		for weak, finding := range map[string]string{lazyRedo: "missing-from-table", unsynced: "missing-from-binlog"} {
-			r := run(t, 1, server, encryptedSetup(t, server), weak, rareFlush, "--states=16", "--guest-checks=0")
+			// MySQL syncs even a lazy redo log about once a second, so one cut can lose nothing.
+			r := run(t, 1, server, encryptedSetup(t, server), weak, rareFlush, "--cuts=3", "--states=16", "--guest-checks=0")
 			found := map[string]int{}
 			for _, c := range r.Cuts {
 				found[c.Kind] += c.count(finding)
@@ -27,7 +28,7 @@ func TestWeakEncryptedSetupsAreCaught(t *testing.T) {
 			}
 			assert.Positive(t, found["live"], weak)
 			assert.Positive(t, found["replayed"], weak)
-			assert.Contains(t, powercut(t, 0, "explain", r.RunDir, "1").stdout, "encrypted")
+			assert.Contains(t, powercut(t, 0, "explain", r.RunDir, r.worst(finding)).stdout, "encrypted")
 		}
 	})
 }

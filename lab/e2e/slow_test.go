@@ -71,7 +71,8 @@ func holdsAndIsCaught(t *testing.T, server, workload string) {
 
 func TestGTIDsPartWaysWithTheTable(t *testing.T) {
 	t.Parallel()
-	run(t, 0, defaultSQL, synced, lazyRedo, rareFlush, "--set=gtid_mode=ON", "--set=enforce_gtid_consistency=ON", "--expect=gtid-mismatch")
+	run(t, 0, defaultSQL, synced, lazyRedo, rareFlush, "--set=gtid_mode=ON", "--set=enforce_gtid_consistency=ON",
+		"--states=10", "--expect=gtid-mismatch")
 }
 
 func TestReplicaOfASyncedSourceIsNotAhead(t *testing.T) {
