@@ -192,10 +192,11 @@ func runDir(t *testing.T) string {
 }
 
 // stored runs a command that stores a run, in a folder of the test's.
-// A run that fails by nothing but a server's rare, known fault is made again.
+// A run that fails by nothing but a server's known fault is made again, up to five times:
+// with eight writers, as many as half of MariaDB's recordings have a state with stale redo.
 func stored(t *testing.T, code int, args ...string) result {
 	t.Helper()
-	for range 2 {
+	for range 5 {
 		e, r := attempt(t, append(args, "--out", runDir(t))...)
 		if e.code == code || !onlyKnownFaults(r) {
 			require.Equal(t, code, e.code, "powercut %q: %s", args, e)

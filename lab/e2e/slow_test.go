@@ -40,7 +40,14 @@ var newestServers = []string{"mariadb-11.8", "mysql-9.7"}
 
 func TestOtherServers(t *testing.T) {
 	t.Parallel()
-	assert.Len(t, stored(t, 0, "run", plans+"servers.toml").Trials, 12)
+	trials := judgedEitherWay(t, "run", plans+"servers.toml").Trials
+	require.Len(t, trials, 12)
+	onlyWeakTrialsFail(t, trials, "unsynced")
+	for _, r := range trials {
+		if strings.HasSuffix(r.Name, "unsynced") {
+			assert.NotEmpty(t, r.worst("missing-from-binlog"), r.Name)
+		}
+	}
 }
 
 func TestEveryWorkload(t *testing.T) {
@@ -57,9 +64,15 @@ func holdsAndIsCaught(t *testing.T, server, workload string) {
 	t.Parallel()
 	trials := judgedEitherWay(t, "run", plans+"workloads.toml", "--server", server, "--workload", workload).Trials
 	require.Len(t, trials, 3, "one for each variant")
+	onlyWeakTrialsFail(t, trials, "weakened")
+}
+
+// onlyWeakTrialsFail needs the trials of one variant to fail, and the others to hold but for known faults.
+func onlyWeakTrialsFail(t *testing.T, trials []result, variant string) {
+	t.Helper()
 	for _, r := range trials {
 		switch {
-		case strings.HasSuffix(r.Name, "weakened"):
+		case strings.HasSuffix(r.Name, variant):
 			assert.Equal(t, "violated", r.Verdict, r.Name)
 		case serverFault(r):
 			t.Logf("%s: %s", r.Name, r.Sentence)
