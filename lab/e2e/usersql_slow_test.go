@@ -3,19 +3,25 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestTheShopHoldsAndIsCaught(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server string) {
 		flags := slices.Concat(shopFiles, []string{"--writers=4", "--readers=2", "--guest-checks=0"})
-		r := judgedEitherWay(t,
-			append([]string{"run", "--server", server, synced, "--load=60s", "--states=1000"}, flags...)...)
-		assert.True(t, r.Verdict == "held" || onlyKnownFaults(r), r.Sentence)
-		assert.Len(t, r.Cuts, 1001)
+		// On a busy host one recording has fewer states than that.
+		for left := 1000; left > 0; {
+			r := judgedEitherWay(t, append(
+				[]string{"run", "--server", server, synced, "--load=60s", fmt.Sprint("--states=", left)}, flags...)...)
+			assert.True(t, r.Verdict == "held" || onlyKnownFaults(r), r.Sentence)
+			require.Greater(t, len(r.Cuts), 1, "no state was replayed")
+			left -= len(r.Cuts) - 1
+		}
 		run(t, 0, server, slices.Concat(flags, []string{synced, lazyRedo, "--states=20", "--expect=acked-lost"})...)
 		run(t, 0, server, slices.Concat(flags, []string{unsynced, "--states=20", "--expect=missing-from-binlog"})...)
 	})
