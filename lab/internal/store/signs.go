@@ -14,8 +14,8 @@ type Signs struct {
 	// UnsyncedPages counts the pages that the cut tore while an earlier write to
 	// the doublewrite file was not yet flushed, and lost in part.
 	UnsyncedPages int `json:"unsynced_pages,omitempty"`
-	// StaleCopies counts the pages that it tore whose first doublewrite copy is older
-	// than the checkpoint and than a later copy.
+	// StaleCopies counts the pages that it tore whose first doublewrite copy is torn while a
+	// later one is whole, or is older than the checkpoint and than a later one.
 	StaleCopies int `json:"stale_copies,omitempty"`
 	// Mended is the recovery of the same state, but with the lost sectors of that page 5,
 	// page 0, doublewrite file and stale page written. Every other loss stays. With

@@ -39,7 +39,7 @@ var table = []Fault{
 	},
 	{
 		ID:      "mysql-stale-doublewrite",
-		Summary: "MySQL restores a torn page from its first doublewrite copy, even if that is out of date",
+		Summary: "MySQL restores a torn page from its first doublewrite copy, even if that is torn or out of date",
 		Avoid:   untornDisk, open: mysqlTears, ofPages: true,
 		caused: func(c Case, f verify.Finding) bool { return c.Signs.StaleCopies > 0 && c.mends(f) },
 	},

@@ -11,30 +11,37 @@ import (
 	"powercut/lab/disk/files"
 )
 
-type pageID struct{ space, number uint32 }
+// A slot is the place of one copy in a doublewrite file.
+type slot struct {
+	file
+	offset int64
+}
 
-func (p *Page) id() pageID { return pageID{p.Space, p.Number} }
-
-// addStaleCopies adds the pages whose first copy in MySQL's doublewrite files is older than a later copy, and
-// than the checkpoint, so that the redo log may not bring it up to date.
-func (r *Recording) addStaleCopies(stale map[pageID]bool, state disk.State) error {
-	const numberAt, lsnAt, spaceAt, headerBytes = 4, 16, 34, 38
+// addStaleCopies adds the pages whose first copy in MySQL's doublewrite files is worse than a later one.
+// Either it alone is torn, or it is older than that one and than the checkpoint, so that the redo log may
+// not bring it up to date. A copy belongs to the page that its header names: in a torn slot, maybe the old one.
+func (r *Recording) addStaleCopies(stale map[pageID]bool, state disk.State, torn map[slot]bool) error {
+	type pageCopy struct {
+		lsn  uint64
+		torn bool
+	}
 	checkpoint, err := r.checkpointLSN(state)
 	if err != nil {
 		return err
 	}
-	be, first := binary.BigEndian, map[pageID]uint64{}
+	firsts := map[pageID]pageCopy{}
 	for _, f := range r.doublewriteFiles() {
 		last := r.places[f.file][len(r.places[f.file])-1]
 		for at := int64(0); at < last.Offset+last.Length; at += f.pageSize {
-			header, err := r.readFile(state.Images[f.disk], f.file, at, headerBytes)
+			header, err := r.readFile(state.Images[f.disk], f.file, at, pageHeaderBytes)
 			if err != nil {
 				return err
 			}
-			id, lsn := pageID{be.Uint32(header[spaceAt:]), be.Uint32(header[numberAt:])}, be.Uint64(header[lsnAt:])
-			if older, seen := first[id]; !seen {
-				first[id] = lsn
-			} else if older < min(lsn, checkpoint) {
+			id, lsn := readPageHeader(header)
+			c := pageCopy{lsn, torn[slot{f.file, at}]}
+			if first, seen := firsts[id]; !seen {
+				firsts[id] = c
+			} else if first.torn && !c.torn || first.lsn < min(c.lsn, checkpoint) {
 				stale[id] = true
 			}
 		}

@@ -19,7 +19,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // wholePage reports whether data is an InnoDB page with a right checksum, by
 // MySQL's crc32 or MariaDB's full_crc32.
 func wholePage(data []byte) bool {
-	const checksumEnd, flushLSN, headerEnd, trailerBytes = 4, 26, 38, 8
+	const checksumEnd, flushLSN, trailerBytes = 4, 26, 8
 	be, n := binary.BigEndian, len(data)
 	sum := func(part []byte) uint32 { return crc32.Checksum(part, castagnoli) }
 	if be.Uint32(data[n-4:]) == sum(data[:n-4]) {
@@ -27,7 +27,7 @@ func wholePage(data []byte) bool {
 	}
 	// The crc32 sum leaves out the trailer, which repeats the end of the LSN.
 	const lsnLow = 20
-	return be.Uint32(data) == sum(data[checksumEnd:flushLSN])^sum(data[headerEnd:n-trailerBytes]) &&
+	return be.Uint32(data) == sum(data[checksumEnd:flushLSN])^sum(data[pageHeaderBytes:n-trailerBytes]) &&
 		be.Uint32(data[lsnLow:]) == be.Uint32(data[n-4:])
 }
 
@@ -69,6 +69,18 @@ type Page struct {
 	role   string
 }
 
+type pageID struct{ space, number uint32 }
+
+func (p *Page) id() pageID { return pageID{p.Space, p.Number} }
+
+const pageHeaderBytes = 38
+
+func readPageHeader(page []byte) (id pageID, lsn uint64) {
+	const numberAt, lsnAt, spaceAt = 4, 16, 34
+	be := binary.BigEndian
+	return pageID{be.Uint32(page[spaceAt:]), be.Uint32(page[numberAt:])}, be.Uint64(page[lsnAt:])
+}
+
 // roleOf sorts a page by its type.
 func roleOf(page []byte) string {
 	const typeAt, undo, inode, system, transactions, header = 24, 2, 3, 6, 7, 8
@@ -85,7 +97,6 @@ func roleOf(page []byte) string {
 
 // writesCopies reports whether any write of the trace begins with a page that is away from its home.
 func (r *Recording) writesCopies() (bool, error) {
-	const numberAt = 4
 	head := make([]byte, slices.Max(pageSizes))
 	for e, err := range r.trace.Events() {
 		if err != nil {
@@ -96,16 +107,16 @@ func (r *Recording) writesCopies() (bool, error) {
 		place := r.maps[e.Disk].At(e.Offset)
 		if place.Kind == files.Doublewrite {
 			return true, nil
-		} else if place.Kind != files.Tablespace {
+		} else if place.Kind != files.Tablespace || e.Length < pageHeaderBytes {
 			continue
 		}
 		head = head[:min(int64(cap(head)), e.Length)]
 		if err := files.ReadFull(r.trace.Data(e), head, 0); err != nil {
 			return false, err
 		}
+		id, _ := readPageHeader(head)
 		for _, size := range pageSizes {
-			if size <= e.Length && int64(binary.BigEndian.Uint32(head[numberAt:]))*size != place.Offset &&
-				wholePage(head[:size]) {
+			if size <= e.Length && int64(id.number)*size != place.Offset && wholePage(head[:size]) {
 				return true, nil
 			}
 		}
@@ -176,17 +187,16 @@ func (r *Recording) lostSectors(cursor *disk.Cursor, state disk.State) ([]Sector
 
 // pageOf finds the page that a sector belongs to once every write has landed.
 func (r *Recording) pageOf(s Sector, landed, state disk.State) (page *Page, end int64, err error) {
-	const numberAt, spaceAt = 4, 34
 	for _, size := range pageSizes {
 		f, start := file{s.Disk, s.Path}, s.FileOffset-s.FileOffset%size
 		meant, err := r.readFile(landed.Images[s.Disk], f, start, size)
 		if err != nil {
 			return nil, 0, err
 		}
-		number := binary.BigEndian.Uint32(meant[numberAt:])
+		id, _ := readPageHeader(meant)
 		// Only its place tells the size of an encrypted page.
 		unchecked := lacksChecksum(meant) ||
-			encryptedPage(meant) && (s.Kind == files.Doublewrite || int64(number) == start/size)
+			encryptedPage(meant) && (s.Kind == files.Doublewrite || int64(id.number) == start/size)
 		if !unchecked && !wholePage(meant) {
 			continue
 		}
@@ -199,8 +209,8 @@ func (r *Recording) pageOf(s Sector, landed, state disk.State) (page *Page, end 
 			torn = partlyNew(left, meant)
 		}
 		return &Page{
-			Number: number, Space: binary.BigEndian.Uint32(meant[spaceAt:]), Offset: start,
-			Copy: s.Kind == files.Doublewrite || int64(number) != start/size,
+			Number: id.number, Space: id.space, Offset: start,
+			Copy: s.Kind == files.Doublewrite || int64(id.number) != start/size,
 			Torn: torn, role: roleOf(meant),
 		}, start + size, nil
 	}

@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"errors"
 	"math"
 	"slices"
 
@@ -26,8 +25,8 @@ type Tears struct {
 	// Unsynced counts the torn pages that were written after a write to the
 	// doublewrite file that the state has lost in part.
 	Unsynced int
-	// Stale counts the torn pages that MySQL restores from a copy older than the checkpoint,
-	// though it has a newer one.
+	// Stale counts the torn pages that MySQL restores from a copy that is torn, or older than
+	// the checkpoint, though it has a better one.
 	Stale int
 	// Others are the state's losses without those of page 5, of page 0 of the nameless,
 	// of the stale pages and, if any page is unsynced, of the doublewrite file.
@@ -42,13 +41,8 @@ func (r *Recording) Tears(cursor *disk.Cursor, state disk.State) (Tears, error) 
 	} else if !slices.ContainsFunc(sectors, Sector.tornAtHome) {
 		return Tears{Others: state.Lost}, nil
 	}
-	// The mended state of an unsynced page has the doublewrite files as they are once all has landed.
-	landed, err := cursor.StateLosing(state.Order, nil)
+	stale, err := r.stalePages(cursor, state, sectors)
 	if err != nil {
-		return Tears{}, err
-	}
-	stale := map[pageID]bool{}
-	if err := errors.Join(r.addStaleCopies(stale, state), r.addStaleCopies(stale, landed)); err != nil {
 		return Tears{}, err
 	}
 	nameless := map[uint32]bool{}
@@ -65,6 +59,25 @@ func (r *Recording) Tears(cursor *disk.Cursor, state disk.State) (Tears, error) 
 		}
 	}
 	return tearsOf(sectors, nameless, stale), nil
+}
+
+// stalePages gives the pages with a bad first copy in a state, or in its mended state.
+func (r *Recording) stalePages(cursor *disk.Cursor, state disk.State, lost []Sector) (map[pageID]bool, error) {
+	stale, torn := map[pageID]bool{}, map[slot]bool{}
+	for _, s := range lost {
+		if s.Kind == files.Doublewrite && s.Page != nil {
+			torn[slot{file{s.Disk, s.Path}, s.Page.Offset}] = s.Page.Torn
+		}
+	}
+	if err := r.addStaleCopies(stale, state, torn); err != nil || len(torn) == 0 {
+		return stale, err
+	}
+	// The mended state of an unsynced page has the doublewrite files as they are once all has landed.
+	landed, err := cursor.StateLosing(state.Order, nil)
+	if err != nil {
+		return nil, err
+	}
+	return stale, r.addStaleCopies(stale, landed, nil)
 }
 
 // startsWithWholePage reports whether any of the first pages of a file is whole.

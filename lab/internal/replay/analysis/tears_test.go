@@ -73,3 +73,44 @@ func TestATornPageIsStaleIfItsFirstCopyIsOlderThanTheCheckpoint(t *testing.T) {
 		assert.Equal(t, c.want, got, name)
 	}
 }
+
+func TestATornPageIsStaleIfTheCutToreItsFirstCopy(t *testing.T) {
+	const torn, other = 4, 9
+	// The slots hold flushed copies. After the page's own write, one slot is used again and loses a block.
+	for name, c := range map[string]struct {
+		slots      []uint32
+		reused     int64
+		by         uint32
+		lostBlock  int64
+		wantsStale bool
+	}{
+		"the slot keeps the old header":      {[]uint32{torn, torn}, 0, other, 0, true},
+		"the slot gets the page's next copy": {[]uint32{other, torn}, 0, torn, 1, true},
+		"the slot now names another page":    {[]uint32{torn, torn}, 0, other, 1, false},
+		"the second copy is torn":            {[]uint32{torn, torn}, 1, other, 0, false},
+		"there is no other copy":             {[]uint32{torn, other}, 0, other, 0, false},
+	} {
+		s, home := newScript(t), tableAt+int64(torn)*page
+		s.Put(home, pageOf(torn, 2))
+		for slot, number := range c.slots {
+			s.Put(doublewriteAt+int64(slot)*page, pageOf(number, byte(2+slot)))
+		}
+		s.Sync()
+		atHome := disk.Loss{Offset: home + block, Write: s.note(disk.Mark) + 1}
+		s.Put(home, pageOf(torn, 3))
+		at := doublewriteAt + c.reused*page
+		inSlot := disk.Loss{Offset: at + c.lostBlock*block, Write: s.note(disk.Mark) + 1}
+		s.Put(at, pageOf(c.by, 4))
+		r := s.finish()
+		cursor := cursorOf(t, r, disk.Model{Cache: disk.Torn})
+		state, err := cursor.StateLosing(r.trace.End.Order, []disk.Loss{atHome, inSlot})
+		require.NoError(t, err, name)
+		want := Tears{Others: state.Lost}
+		if c.wantsStale {
+			want = Tears{Stale: 1, Others: []disk.Loss{inSlot}}
+		}
+		got, err := r.Tears(cursor, state)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, got, name)
+	}
+}
