@@ -112,17 +112,17 @@ func TestEveryInstantAndEveryRecovery(t *testing.T) {
 func TestTornPagesNeedTheDoublewriteBuffer(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server string) {
 		busy := []string{"run", "--server", server, synced, "--set=innodb_max_dirty_pages_pct=0"}
-		torn := append(slices.Clone(busy), "--set=innodb_flush_method=fsync", "--cache=torn")
-		const off = "--set=innodb_doublewrite=OFF"
-		r := stored(t, 1, append(torn, off, "--states=50")...)
+		// Without direct I/O, the guest's kernel can write out half of a page, whatever the disk.
+		off := append(slices.Clone(busy),
+			"--set=innodb_doublewrite=OFF", "--set=innodb_flush_method=O_DIRECT", "--states=50")
+		r := stored(t, 1, append(off, "--cache=torn")...)
 		broken := r.worst("no-recovery", "table-corrupt")
 		require.NotEmpty(t, broken)
 		assert.Regexp(t, `page \d+ \(torn\)`, powercut(t, 0, "explain", r.RunDir, broken).stdout)
 
-		// Without direct I/O, the guest's kernel can write out half of a page, whatever the disk.
-		stored(t, 0, append(busy, off, "--set=innodb_flush_method=O_DIRECT", "--cache=protected", "--states=50")...)
+		stored(t, 0, append(off, "--cache=protected")...)
 
-		r = judgedEitherWay(t, append(torn, "--states=300")...)
+		r = judgedEitherWay(t, append(busy, "--set=innodb_flush_method=fsync", "--cache=torn", "--states=300")...)
 		assert.Positive(t, r.Sums.TornPages)
 		// MySQL cannot mend every torn page: docs/server-faults.md.
 		assert.True(t, r.Verdict == "held" || serverFault(r), r.Sentence)
