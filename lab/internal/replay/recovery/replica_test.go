@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -168,11 +169,14 @@ func TestAFailoverAfterAStall(t *testing.T) {
 		s.catchUp(t, r)
 		delivered := s.acked
 		r.Link.Stall()
-		s.crash(t, 20)
+		s.write(t, 20, func() {
+			// The source answers its clients before it sends to the replica.
+			require.Eventually(t, r.Link.HeldBack, time.Minute, time.Millisecond)
+			s.Kill()
+		})
 
 		dir := s.settle(t, r, verify.Replication{Failover: true, Rejoin: true}, true)
 		got := s.read(dir)
-		assert.True(t, r.Link.HeldBack())
 		assert.True(t, got.Promotion.Running(), got.Promotion)
 		s.requireAcked(t, got.Replica.Table.Record)
 		s.acked = delivered
