@@ -99,11 +99,11 @@ func setOf(attempts ...Attempt) Set {
 func union(sets ...Set) Set {
 	all := slices.Concat(sets...)
 	slices.SortFunc(all, func(a, b Range) int { return a.first().compare(b.first()) })
-	var s Set
+	s := all[:0] // merging writes no further than it has read
 	for _, r := range all {
 		s.extend(r)
 	}
-	return s
+	return slices.Clip(s)
 }
 
 func (s Set) minus(other Set) Set {

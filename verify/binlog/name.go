@@ -26,7 +26,7 @@ var (
 )
 
 // Unpacked gives a file's name without what a compressor or a backup tool added.
-func Unpacked(name string) string { return packSuffix.ReplaceAllString(name, "") }
+func Unpacked(name string) string { return strings.TrimSuffix(name, packSuffix.FindString(name)) }
 
 // IsLogName reports whether a name is STEM.NNNNNN, or that of a packed copy.
 func IsLogName(name string) bool { return logName.MatchString(Unpacked(name)) }
