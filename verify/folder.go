@@ -88,8 +88,17 @@ type ServerState struct {
 	Prepared []string `json:"prepared,omitempty"`
 	// Failures are the server's own failures to read the tables.
 	Failures []string `json:"failures,omitempty"`
+	// Unreachable are the indexes that hold rows which a search does not find.
+	Unreachable []Unreachable `json:"unreachable,omitempty"`
 	// User is set for a workload with the user's tables.
 	User *UserTables `json:"user,omitempty"`
+}
+
+// Unreachable counts the rows that a scan of an index gives, and a search for their key does not.
+type Unreachable struct {
+	Table string `json:"table"`
+	Index string `json:"index"`
+	Rows  int64  `json:"rows"`
 }
 
 // TableState describes one table.

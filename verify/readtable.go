@@ -33,6 +33,9 @@ func readTable(fsys fs.FS, w Workload) (Table, ServerState) {
 	t.readMarks(fsys, w, server.Prepared)
 	w.oracle().checkTables(&t, fsys, w, server)
 	t.checkTables(w, server.Tables)
+	for _, u := range server.Unreachable {
+		t.defect(TableCorrupt, "a search by key does not find %d of the rows in the index %s of %s", u.Rows, u.Index, u.Table)
+	}
 	return t, server
 }
 

@@ -128,13 +128,19 @@ func (c *collector) readTables(ctx context.Context) (err error) {
 	if err != nil {
 		return c.failed(ctx, "check the tables", err)
 	}
+	for _, t := range c.state.Tables {
+		own := verify.TableContent{Schema: verify.Database, Name: t.Name, Engine: t.Engine, Check: t.Check}
+		if err := c.lookUpRows(ctx, &userTable{TableContent: own}); err != nil {
+			return c.failed(ctx, "search "+t.Name, err)
+		}
+	}
 	return nil
 }
 
 // readUserTables runs the checks last, so that nothing they do bears on the rest.
 func (c *collector) readUserTables(ctx context.Context, server guest.Server, checks []sqlfile.Block) error {
 	defer c.discard()
-	tables, err := c.content(ctx, server.Flavor == guest.MariaDB, true)
+	tables, err := c.content(ctx, server.Flavor == guest.MariaDB, c.checkUserTable)
 	if err != nil {
 		return c.failed(ctx, "read your tables", err)
 	}
@@ -151,6 +157,17 @@ func (c *collector) readUserTables(ctx context.Context, server guest.Server, che
 		c.state.User.Checks, wrong = append(c.state.User.Checks, result), append(wrong, shown...)
 	}
 	return SaveRows(c.dir, wrong)
+}
+
+func (c *collector) checkUserTable(ctx context.Context, t *userTable) error {
+	err := c.query(ctx, "CHECK TABLE "+t.sqlName(), func(row []string) error {
+		t.Check = append(t.Check, row[2]+": "+c.w.WithoutValues(row[3]))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return c.lookUpRows(ctx, t)
 }
 
 func (c *collector) dump(ctx context.Context, file, query string) error {

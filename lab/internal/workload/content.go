@@ -228,8 +228,10 @@ func (s session) search(ctx context.Context, t *userTable, i *index) error {
 // exactValues makes two servers print the same values and definitions alike.
 const exactValues = "SET NAMES utf8mb4, time_zone = '+00:00', sql_quote_show_create = 1"
 
-// content digests every one of the user's tables. With check, it also checks them and their indexes.
-func (s session) content(ctx context.Context, mariadb, check bool) (all []verify.TableContent, err error) {
+// content digests every one of the user's tables. With a check, it also reads their indexes, and then checks each.
+func (s session) content(
+	ctx context.Context, mariadb bool, check func(context.Context, *userTable) error,
+) (all []verify.TableContent, err error) {
 	if err := s.exec(ctx, exactValues); err != nil {
 		return nil, err
 	}
@@ -239,13 +241,10 @@ func (s session) content(ctx context.Context, mariadb, check bool) (all []verify
 	}
 	for _, t := range tables {
 		if err = s.describe(ctx, t, mariadb); err == nil {
-			err = s.digest(ctx, t, check)
+			err = s.digest(ctx, t, check != nil)
 		}
-		if err == nil && check {
-			err = s.query(ctx, "CHECK TABLE "+t.sqlName(), func(row []string) error {
-				t.Check = append(t.Check, row[2]+": "+verify.Workload{UserTables: true}.WithoutValues(row[3]))
-				return nil
-			})
+		if err == nil && check != nil {
+			err = check(ctx, t)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t, err)
@@ -258,7 +257,7 @@ func (s session) content(ctx context.Context, mariadb, check bool) (all []verify
 // Content digests the user's tables on a server that has not crashed.
 func Content(ctx context.Context, admin *sql.DB, server guest.Server) (all []verify.TableContent, err error) {
 	err = inSession(ctx, admin, func(s session) (err error) {
-		all, err = s.content(ctx, server.Flavor == guest.MariaDB, false)
+		all, err = s.content(ctx, server.Flavor == guest.MariaDB, nil)
 		return err
 	})
 	return all, err

@@ -3,6 +3,7 @@
 package workload_test
 
 import (
+	"strings"
 	"testing"
 
 	"powercut/internal/imagestest"
@@ -13,6 +14,10 @@ func TestOtherServers(t *testing.T) {
 		t.Run(server, func(t *testing.T) {
 			t.Run("formats", func(t *testing.T) { readsEveryFormat(t, server) })
 			t.Run("instruments", func(t *testing.T) { countsEachSync(t, server) })
+			t.Run("old root", func(t *testing.T) { oldRootPage(t, server) })
+			if strings.HasPrefix(server, "mariadb") {
+				t.Run("keys", func(t *testing.T) { keysOfEveryType(t, server) })
+			}
 			survives(t, server, gtidsOn...)
 		})
 	}
