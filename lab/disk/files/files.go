@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"path"
 	"path/filepath"
+	"slices"
 )
 
 // Extent is a run of a file's bytes that lie side by side on the disk.
@@ -32,19 +34,26 @@ type File struct {
 	Extents []Extent `json:"extents,omitempty"`
 }
 
-// ZeroedAt gives the file with a hole of one byte.
-func (f File) ZeroedAt(offset int64) File {
-	var extents []Extent
+// Part gives a range of the file as a file of its own.
+func (f File) Part(offset, length int64) File {
+	return File{Size: length, Extents: f.extentsIn(offset, offset+length, -offset)}
+}
+
+// With gives the file with the bytes from an offset on replaced by those of another on the same disk.
+func (f File) With(offset int64, part File) File {
+	f.Extents = slices.Concat(f.extentsIn(0, offset, 0), part.extentsIn(0, part.Size, offset),
+		f.extentsIn(offset+part.Size, math.MaxInt64, 0))
+	return f
+}
+
+// extentsIn gives the extents of a range, moved within the file.
+func (f File) extentsIn(from, to, move int64) (extents []Extent) {
 	for _, e := range f.Extents {
-		if before := min(e.Length, offset-e.Offset); before > 0 {
-			extents = append(extents, Extent{e.Offset, e.DiskOffset, before})
-		}
-		if skip := max(0, offset+1-e.Offset); skip < e.Length {
-			extents = append(extents, Extent{e.Offset + skip, e.DiskOffset + skip, e.Length - skip})
+		if start, end := max(from, e.Offset), min(to, e.Offset+e.Length); start < end {
+			extents = append(extents, Extent{start + move, e.DiskOffset + start - e.Offset, end - start})
 		}
 	}
-	f.Extents = extents
-	return f
+	return extents
 }
 
 // Origin names a run of bytes by where they came from. Within one process,

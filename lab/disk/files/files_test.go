@@ -21,10 +21,13 @@ func TestAFileIsItsExtentsAndZeros(t *testing.T) {
 	assert.Equal(t, "\x00ij\x00\x00ab", string(data))
 
 	for at := range data {
-		zeroed, err := io.ReadAll(v.Open(f.ZeroedAt(int64(at))))
+		zeroed, err := io.ReadAll(v.Open(f.With(int64(at), File{Size: 1})))
 		require.NoError(t, err)
 		assert.Equal(t, slices.Concat(data[:at], []byte{0}, data[at+1:]), zeroed)
 	}
+	moved, err := io.ReadAll(v.Open(f.With(0, f.Part(2, 4))))
+	require.NoError(t, err)
+	assert.Equal(t, "j\x00\x00a\x00ab", string(moved))
 
 	runs := slices.Collect(v.Runs(f))
 	require.Len(t, runs, 2)

@@ -108,6 +108,10 @@ func (x *explainer) followCommits(ctx context.Context) error {
 			continue
 		}
 		example := f.Examples[i]
+		// A broken table can keep a commit that had no answer and should be rolled back, at any settings.
+		if example.Acked == nil && x.Cut.Has(verify.Unusable) {
+			continue
+		}
 		if slices.ContainsFunc(x.Commits, func(c outcome.Commit) bool { return c.Attempt == example.Attempt }) {
 			continue
 		}

@@ -50,10 +50,14 @@ func (x *examiner) examine(ctx context.Context, state disk.State) (*store.Signs,
 	if err != nil {
 		return nil, err
 	}
-	if err := x.readLogs(ctx, state, signs, files.Binlog, files.Index, files.Redo); err != nil {
+	if err := x.readLogs(ctx, state, signs, files.Binlog, files.Index, files.Redo, files.Doublewrite); err != nil {
 		return signs, err
-	} else if signs.StaleRedo != nil {
-		recovered, err := x.recoverState(ctx, state, nil, cutOffStaleRedo)
+	} else if signs.StaleRedo != nil || signs.NewerCopies > 0 {
+		repair := useNewerCopies
+		if signs.StaleRedo != nil {
+			repair, signs.NewerCopies = cutOffStaleRedo, 0
+		}
+		recovered, err := x.recoverState(ctx, state, nil, repair)
 		signs.Mended = &recovered
 		return signs, err
 	} else if !signs.Mendable() {
@@ -91,6 +95,12 @@ func (l *lister) readLogs(ctx context.Context, state disk.State, signs *store.Si
 	for _, v := range volumes {
 		if slices.Contains(kinds, files.Index) {
 			if err := readIndex(v, signs); err != nil {
+				return err
+			}
+		}
+		if slices.Contains(kinds, files.Doublewrite) && l.spec.Header.Server.Flavor == guest.MariaDB {
+			_, pages, err := analysis.WithNewerCopies(v)
+			if signs.NewerCopies += pages; err != nil {
 				return err
 			}
 		}
@@ -203,8 +213,18 @@ func cutOffStaleRedo(volumes recovery.Volumes) error {
 			return err
 		}
 		v.Files = slices.Clone(v.Files)
-		v.Files[i] = v.Files[i].ZeroedAt(stale.Offset)
+		v.Files[i] = v.Files[i].With(stale.Offset, files.File{Size: 1})
 		volumes[name] = v
+	}
+	return nil
+}
+
+// useNewerCopies writes home the doublewrite copies that are newer than a node's pages.
+func useNewerCopies(volumes recovery.Volumes) (err error) {
+	for name, v := range volumes {
+		if volumes[name], _, err = analysis.WithNewerCopies(v); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -19,13 +19,17 @@ type Signs struct {
 	StaleCopies int `json:"stale_copies,omitempty"`
 	// Mended is the recovery of the same state, but with the lost sectors of that page 5,
 	// page 0, doublewrite file and stale page written. Every other loss stays. With
-	// StaleRedo, it is that of the state with the log ended where the old records begin.
+	// StaleRedo, it is that of the state with the log ended where the old records begin,
+	// and with NewerCopies that of the state with those copies written home.
 	Mended *verify.Recovered `json:"mended,omitempty"`
 
 	// ZeroedCommit is a commit event whose last bytes are zeros.
 	ZeroedCommit *FilePlace `json:"zeroed_commit,omitempty"`
 	// StaleRedo is where old records follow the end of the redo log.
 	StaleRedo *StaleRedo `json:"stale_redo,omitempty"`
+	// NewerCopies counts MariaDB's pages that are not torn and are older than their doublewrite copy.
+	// It is left out beside StaleRedo.
+	NewerCopies int `json:"newer_copies,omitempty"`
 	// NULsInIndex is set if the index of the binary logs has NUL bytes.
 	NULsInIndex bool `json:"nuls_in_index,omitempty"`
 	// RepeatInIndex is set if that index ends in the same line twice.

@@ -111,7 +111,7 @@ func Causes(s Setup, c Case) (byFinding map[string]string, hidden []string) {
 	}
 	if c.Mended != nil {
 		others := *c.Signs
-		others.Mended, others.StaleRedo = nil, nil
+		others.Mended, others.StaleRedo, others.NewerCopies = nil, nil, 0
 		c.mendedCauses = Case{Result: *c.Mended, Recovered: *c.Signs.Mended, Signs: &others, Ledger: c.Ledger}.causes(s)
 	}
 	if hidden = c.hidden(s); len(hidden) > 0 {

@@ -260,6 +260,18 @@ func TestStaleRedoExcusesWrongDataThatGoesWithIt(t *testing.T) {
 	})
 }
 
+func TestAnUnsyncedCheckpointIsKnownOnlyIfTheCopiesMendTheState(t *testing.T) {
+	expect(t, "mariadb-unsynced-checkpoint", func() (Setup, Case) {
+		_, c := torn(store.Signs{NewerCopies: 3}, verify.TableCorrupt)()
+		return safe(guest.MariaDB, "10.11.19", verify.Insert, plan.Drop), c
+	}, nil, map[string]change{
+		"no newer copy":   func(_ *Setup, c *Case) { c.Signs.NewerCopies = 0 },
+		"not tried again": func(_ *Setup, c *Case) { c.Signs.Mended, c.Mended = nil, nil },
+		"still corrupt":   func(_ *Setup, c *Case) { c.Mended.Findings = c.Result.Findings },
+		"no syncs":        weak("innodb_flush_method", "O_DIRECT_NO_FSYNC"),
+	})
+}
+
 func TestLazyLogsExplainOnlyTheLostEndOfALog(t *testing.T) {
 	for finding, want := range map[string]string{
 		verify.UnexpectedRow: "mariadb-stale-redo", verify.Gap: "mariadb-stale-redo",

@@ -91,6 +91,12 @@ var table = []Fault{
 		},
 	},
 	{
+		ID:      "mariadb-unsynced-checkpoint",
+		Summary: "MariaDB can write a checkpoint before the pages that it covers are synced",
+		open:    func(s Setup) bool { return s.mariadb(10, 5) && s.Trial.Fault != plan.Kill }, ofPages: true,
+		caused: func(c Case, f verify.Finding) bool { return c.Signs.NewerCopies > 0 && c.mends(f) },
+	},
+	{
 		ID: "mariadb-xa-prepare", Summary: "MariaDB logs an XA PREPARE before InnoDB has it",
 		open:     func(s Setup) bool { return s.mariadb() && s.Trial.Workload == verify.XA },
 		findings: []string{verify.MissingFromTable, verify.GTIDMismatch},
