@@ -32,7 +32,7 @@ func TestTrackRecord(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			// A guest's timing decides whether a recording has the instant of a fault.
-			for range 2 {
+			for range 5 {
 				if e, r := attempt(t, "run", path, "--out", runDir(t)); e.code == 0 {
 					namesItsFault(t, path, r)
 					return

@@ -180,16 +180,16 @@ func readFirst(v files.Volume, names ...string) (content []byte, found bool, err
 	return nil, false, nil
 }
 
-// zeroedCommit finds a log whose first flaw is an Xid or XA_prepare event that
+// zeroedCommit finds a log whose first flaw is an Xid, XA_prepare or XA COMMIT event that
 // has its length, and is zeros from the start of a sector to its end.
 func zeroedCommit(log *io.SectionReader, keys binlog.Keyring) (offset int64, found bool) {
-	const xid, xaPrepare, sectorBytes, longest = 16, 38, 512, 512
+	const query, xid, xaPrepare, sectorBytes, longest = 2, 16, 38, 512, 512
 	s, err := binlog.Options{Keyring: keys}.Read(log, binlog.Handler{})
 	if err != nil || s.Damage == nil {
 		return 0, false
 	}
 	d := s.Damage
-	if d.Type != xid && d.Type != xaPrepare || d.Length == 0 || d.Length > longest {
+	if d.Type != query && d.Type != xid && d.Type != xaPrepare || d.Length == 0 || d.Length > longest {
 		return 0, false
 	}
 	if offset = d.Offset; s.Encryption != nil {
@@ -197,8 +197,12 @@ func zeroedCommit(log *io.SectionReader, keys binlog.Keyring) (offset int64, fou
 	}
 	end := offset + d.Length
 	sector := (end - 1) / sectorBytes * sectorBytes
-	tail := make([]byte, end-sector)
-	return offset, sector > offset && files.ReadFull(log, tail, sector) == nil && slices.Max(tail) == 0
+	event := make([]byte, d.Length)
+	if sector <= offset || files.ReadFull(log, event, offset) != nil {
+		return 0, false
+	}
+	commits := d.Type != query || bytes.Contains(event, []byte("XA COMMIT"))
+	return offset, commits && slices.Max(event[sector-offset:]) == 0
 }
 
 // cutOffStaleRedo ends a node's redo log where old records begin, if it has any.

@@ -46,6 +46,19 @@ func TestAZeroedCommitIsToldFromOtherTails(t *testing.T) {
 	}
 }
 
+// The log is that of a cut after which MySQL 8.0.32 did not start.
+func TestOfZeroedStatementsOnlyAnXACommitIsASign(t *testing.T) {
+	log, err := os.ReadFile("testdata/zeroed-xa-commit.binlog")
+	require.NoError(t, err)
+	at, found := zeroedCommit(io.NewSectionReader(bytes.NewReader(log), 0, int64(len(log))), binlog.Keyring{})
+	assert.True(t, found)
+	assert.EqualValues(t, 20368, at)
+
+	copy(log[bytes.LastIndex(log, []byte("XA COMMIT")):], "XA START ")
+	_, found = zeroedCommit(io.NewSectionReader(bytes.NewReader(log), 0, int64(len(log))), binlog.Keyring{})
+	assert.False(t, found)
+}
+
 func TestStaleRedoIsCutOffOnlyWhereItIs(t *testing.T) {
 	records, err := os.ReadFile("../../disk/redo/testdata/stale-tail.bin")
 	require.NoError(t, err)

@@ -199,6 +199,17 @@ func TestAZeroedChecksumExcusesOneUnansweredCommit(t *testing.T) {
 	})
 }
 
+func TestAZeroedXACommitExcusesOnlyTheStopAtItsXID(t *testing.T) {
+	expect(t, "mysql-zeroed-checksum", func() (Setup, Case) {
+		log := []string{"between positions 20291 and 20489: Query_log_event containing `XA COMMIT` holds an invalid XID."}
+		return safe(guest.MySQL, "8.0.32", verify.XA, plan.Drop),
+			failed(store.Signs{ZeroedCommit: new(store.FilePlace)}, verify.Finding{Name: verify.NoRecovery, Count: 1, Log: log})
+	}, nil, map[string]change{
+		"no such event": func(_ *Setup, c *Case) { c.Signs.ZeroedCommit = nil },
+		"another error": func(_ *Setup, c *Case) { c.Result.Findings[0].Log = []string{"Database page corruption"} },
+	})
+}
+
 func TestStaleRedoExcusesABrokenServer(t *testing.T) {
 	expect(t, "mariadb-stale-redo", func() (Setup, Case) {
 		return safe(guest.MariaDB, "10.11.19", verify.Insert, plan.Drop),

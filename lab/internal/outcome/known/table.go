@@ -51,8 +51,11 @@ var table = []Fault{
 			return s.mysql(8) && s.Trial.Fault != plan.Kill &&
 				(!checks || !s.is("log_bin", "ON") || !s.is("sync_binlog", "1"))
 		},
-		findings: []string{verify.MissingFromBinlog, verify.GTIDMismatch},
+		findings: []string{verify.MissingFromBinlog, verify.GTIDMismatch, verify.NoRecovery},
 		caused: func(c Case, f verify.Finding) bool {
+			if f.Name == verify.NoRecovery {
+				return c.Signs.ZeroedCommit != nil && stoppedAt(f, invalidXID)
+			}
 			_, one := c.onlyUnlogged()
 			return c.Signs.ZeroedCommit != nil && one && f.Size() == 1
 		},
@@ -184,6 +187,7 @@ var ofUnlistedLogs = []string{
 }
 
 var (
+	invalidXID       = regexp.MustCompile("`XA COMMIT` holds an invalid XID")
 	emptyTruncateLog = regexp.MustCompile(
 		`(?s)at offset 0, but was only able to read 0\n.*/undo_\d+_trunc\.log: 'read' returned OS error`)
 	missingFile = regexp.MustCompile(`Missing FILE_CREATE, FILE_DELETE or FILE_MODIFY`)
