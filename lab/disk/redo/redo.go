@@ -68,6 +68,15 @@ func open(file *io.SectionReader) (*ring, error) {
 	return r, nil
 }
 
+// Checkpoint gives the LSN at which recovery starts, or 0 for a log of another format.
+func Checkpoint(file *io.SectionReader) (int64, error) {
+	r, err := open(file)
+	if r == nil {
+		return 0, err
+	}
+	return r.checkpoint, nil
+}
+
 // from gives the log from an LSN as far as recovery accepts it, and where each mini-transaction starts.
 func (r *ring) from(lsn int64) (log []byte, starts []int, err error) {
 	start := (lsn - r.first) % r.size

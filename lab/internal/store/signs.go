@@ -27,8 +27,8 @@ type Signs struct {
 	ZeroedCommit *FilePlace `json:"zeroed_commit,omitempty"`
 	// StaleRedo is where old records follow the end of the redo log.
 	StaleRedo *StaleRedo `json:"stale_redo,omitempty"`
-	// NewerCopies counts MariaDB's pages that are not torn and are older than their doublewrite copy.
-	// It is left out beside StaleRedo.
+	// NewerCopies counts MariaDB's pages that are older than their doublewrite copy, or are torn with
+	// a copy that is older than the checkpoint. It is left out beside StaleRedo.
 	NewerCopies int `json:"newer_copies,omitempty"`
 	// NULsInIndex is set if the index of the binary logs has NUL bytes.
 	NULsInIndex bool `json:"nuls_in_index,omitempty"`

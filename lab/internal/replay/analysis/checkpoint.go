@@ -6,11 +6,12 @@ import (
 	"slices"
 
 	"powercut/lab/disk/files"
+	"powercut/lab/disk/redo"
 )
 
 // WithNewerCopies gives MariaDB's files with each whole page replaced by its newest whole doublewrite copy,
-// if that is newer, and the number of such pages. The server itself uses a copy only for a torn page, and
-// leaves the others to the redo log. That fails if a checkpoint has passed a write that was never synced.
+// if that is newer, and each torn page by a copy that is older than the checkpoint. It also counts those pages.
+// The server uses neither copy, which fails if a checkpoint has passed a write that was never synced.
 func WithNewerCopies(v files.Volume) (files.Volume, int, error) {
 	system := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == "ibdata1" })
 	if system < 0 {
@@ -24,6 +25,12 @@ func WithNewerCopies(v files.Volume) (files.Volume, int, error) {
 	spaces, err := tablespaces(v)
 	if err != nil {
 		return v, 0, err
+	}
+	var checkpoint int64
+	if i := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == redo.FileName }); i >= 0 {
+		if checkpoint, err = redo.Checkpoint(v.Open(v.Files[i])); err != nil {
+			return v, 0, err
+		}
 	}
 	spaces[0], v.Files = system, slices.Clone(v.Files)
 	replaced := map[pageID]bool{}
@@ -43,8 +50,8 @@ func WithNewerCopies(v files.Volume) (files.Volume, int, error) {
 		if err := files.ReadFull(v.Open(v.Files[i]), home, offset); err != nil {
 			return v, 0, err
 		}
-		unwritten := len(bytes.Trim(home, "\x00")) == 0
-		if _, homeLSN := readPageHeader(home); homeLSN < lsn && (unwritten || wholePage(home)) {
+		torn := len(bytes.Trim(home, "\x00")) > 0 && !wholePage(home)
+		if _, homeLSN := readPageHeader(home); !torn && homeLSN < lsn || torn && lsn < uint64(checkpoint) {
 			v.Files[i], replaced[id] = v.Files[i].With(offset, copies.Part(at, size)), true
 		}
 	}
