@@ -142,6 +142,11 @@ func (v Volume) Runs(f File) iter.Seq[Run] {
 	}
 }
 
+// Index gives the place in Files of the first file with a base name, or -1.
+func (v Volume) Index(name string) int {
+	return slices.IndexFunc(v.Files, func(f File) bool { return path.Base(f.Path) == name })
+}
+
 // Open gives a reader of a file's bytes.
 func (v Volume) Open(f File) *io.SectionReader {
 	return io.NewSectionReader(extentReader{v.Content, f.Extents}, 0, f.Size)

@@ -172,7 +172,7 @@ func readIndex(v files.Volume, signs *store.Signs) error {
 // readFirst reads the file with the first of the names that the volume has.
 func readFirst(v files.Volume, names ...string) (content []byte, found bool, err error) {
 	for _, name := range names {
-		if i := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == name }); i >= 0 {
+		if i := v.Index(name); i >= 0 {
 			content, err = io.ReadAll(v.Open(v.Files[i]))
 			return content, true, err
 		}
@@ -208,7 +208,7 @@ func zeroedCommit(log *io.SectionReader, keys binlog.Keyring) (offset int64, fou
 // cutOffStaleRedo ends a node's redo log where old records begin, if it has any.
 func cutOffStaleRedo(volumes recovery.Volumes) error {
 	for name, v := range volumes {
-		i := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == redo.FileName })
+		i := v.Index(redo.FileName)
 		if i < 0 {
 			continue
 		}

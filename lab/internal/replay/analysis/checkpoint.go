@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"bytes"
-	"path"
 	"slices"
 
 	"powercut/lab/disk/files"
@@ -13,7 +12,7 @@ import (
 // if that is newer, and each torn page by a copy that is older than the checkpoint. It also counts those pages.
 // The server uses neither copy, which fails if a checkpoint has passed a write that was never synced.
 func WithNewerCopies(v files.Volume) (files.Volume, int, error) {
-	system := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == "ibdata1" })
+	system := v.Index("ibdata1")
 	if system < 0 {
 		return v, 0, nil
 	}
@@ -27,7 +26,7 @@ func WithNewerCopies(v files.Volume) (files.Volume, int, error) {
 		return v, 0, err
 	}
 	var checkpoint int64
-	if i := slices.IndexFunc(v.Files, func(f files.File) bool { return path.Base(f.Path) == redo.FileName }); i >= 0 {
+	if i := v.Index(redo.FileName); i >= 0 {
 		if checkpoint, err = redo.Checkpoint(v.Open(v.Files[i])); err != nil {
 			return v, 0, err
 		}
