@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"powercut/guest"
 	"powercut/lab/disk/files"
 	"powercut/lab/internal/replay/analysis"
@@ -75,10 +77,11 @@ func (e *Explanation) NoteSigns(server guest.Server) {
 	// The loss of a commit that had its OK is that of a flush, not this fault.
 	f, unlogged := e.Cut.Finding(verify.MissingFromBinlog)
 	acked := slices.ContainsFunc(f.Examples, func(x verify.Example) bool { return x.Acked != nil })
-	if z := s.ZeroedCommit; z != nil && unlogged && !acked && server.Flavor == guest.MySQL {
+	if z := s.ZeroedCommit; z != nil && !acked && (unlogged || e.Cut.Shows(verify.GTIDMismatch)) {
+		setting := lo.Ternary(server.Flavor == guest.MariaDB, "master_verify_checksum", "source_verify_checksum")
 		note("The binlog has a zeroed commit: the event at byte %d of %s has its length, but its last bytes never "+
-			"reached the disk. Unless source_verify_checksum is ON, recovery takes it for whole, "+
-			"and leaves a log that fails its checksum.", z.Offset, z.File)
+			"reached the disk. Unless %s is ON, recovery takes it for whole, "+
+			"and leaves a log that fails its checksum.", z.Offset, z.File, setting)
 	}
 }
 

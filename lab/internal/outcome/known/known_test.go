@@ -199,6 +199,26 @@ func TestAZeroedChecksumExcusesOneUnansweredCommit(t *testing.T) {
 	})
 }
 
+func TestAZeroedCommitOnMariaDBExcusesOneGTIDOrOneUnansweredCommit(t *testing.T) {
+	mariadb := func() Setup { return safe(guest.MariaDB, "10.11.19", verify.Insert, plan.Drop) }
+	expect(t, "mariadb-zeroed-checksum", func() (Setup, Case) {
+		return mariadb(), failed(store.Signs{ZeroedCommit: new(store.FilePlace)}, unlogged(verify.Attempt{Writer: 1}))
+	}, nil, notOneUnanswered)
+	expect(t, "mariadb-zeroed-checksum", func() (Setup, Case) {
+		c := failed(store.Signs{ZeroedCommit: new(store.FilePlace)}, verify.Finding{Name: verify.GTIDMismatch, Count: 1})
+		c.Recovered.GTID = &verify.GTIDState{OnlyServer: verify.GTIDs{Count: 1}}
+		return mariadb(), c
+	}, nil, map[string]change{
+		"no such event":      func(_ *Setup, c *Case) { c.Signs.ZeroedCommit = nil },
+		"checksums verified": set("master_verify_checksum", "ON"),
+		"two GTIDs":          func(_ *Setup, c *Case) { c.Result.Findings[0].Count = 2 },
+		"a GTID used twice":  func(_ *Setup, c *Case) { c.Recovered.GTID = &verify.GTIDState{Reused: verify.GTIDs{Count: 1}} },
+		"the log lacks another commit": func(_ *Setup, c *Case) {
+			c.Result.Findings = append(c.Result.Findings, verify.Finding{Name: verify.MissingFromBinlog, Count: 1})
+		},
+	})
+}
+
 func TestAZeroedXACommitExcusesOnlyTheStopAtItsXID(t *testing.T) {
 	expect(t, "mysql-zeroed-checksum", func() (Setup, Case) {
 		log := []string{"between positions 20291 and 20489: Query_log_event containing `XA COMMIT` holds an invalid XID."}

@@ -35,6 +35,12 @@ func (s Setup) mariadb(from ...int) bool {
 
 func (s Setup) tears() bool { return s.Model().Cache == disk.Torn }
 
+// keepsZeroedEvents reports whether a cut can leave zeros at the end of the binary log that recovery does not check.
+func (s Setup) keepsZeroedEvents() bool {
+	checks := s.is("source_verify_checksum", "ON") || s.is("master_verify_checksum", "ON")
+	return s.Trial.Fault != plan.Kill && (!checks || !s.is("log_bin", "ON") || !s.is("sync_binlog", "1"))
+}
+
 // purges reports whether a cut can fall in a purge of binary logs, and lose its writes.
 func (s Setup) purges() bool { return s.Trial.Workload == verify.Rotate && s.Trial.Fault != plan.Kill }
 

@@ -45,12 +45,8 @@ var table = []Fault{
 	},
 	{
 		ID: "mysql-zeroed-checksum", Summary: "MySQL's recovery keeps a commit event whose checksum is zeros",
-		Avoid: "source_verify_checksum=ON",
-		open: func(s Setup) bool {
-			checks := s.is("source_verify_checksum", "ON") || s.is("master_verify_checksum", "ON")
-			return s.mysql(8) && s.Trial.Fault != plan.Kill &&
-				(!checks || !s.is("log_bin", "ON") || !s.is("sync_binlog", "1"))
-		},
+		Avoid:    "source_verify_checksum=ON",
+		open:     func(s Setup) bool { return s.mysql(8) && s.keepsZeroedEvents() },
 		findings: []string{verify.MissingFromBinlog, verify.GTIDMismatch, verify.NoRecovery},
 		caused: func(c Case, f verify.Finding) bool {
 			if f.Name == verify.NoRecovery {
@@ -98,6 +94,19 @@ var table = []Fault{
 		Summary: "MariaDB can write a checkpoint before the pages that it covers are synced",
 		open:    func(s Setup) bool { return s.mariadb(10, 5) && s.Trial.Fault != plan.Kill }, ofPages: true,
 		caused: func(c Case, f verify.Finding) bool { return c.Signs.NewerCopies > 0 && c.mends(f) },
+	},
+	{
+		ID: "mariadb-zeroed-checksum", Summary: "MariaDB's recovery keeps the GTID of a commit event that ends in zeros",
+		Avoid:    "master_verify_checksum=ON",
+		open:     func(s Setup) bool { return s.mariadb() && s.keepsZeroedEvents() },
+		findings: []string{verify.GTIDMismatch, verify.MissingFromBinlog},
+		caused: func(c Case, f verify.Finding) bool {
+			// With zeros in the XID too, the transaction is rolled back, and only its GTID is left.
+			_, one := c.onlyUnlogged()
+			g := c.Recovered.GTID
+			rolledBack := !c.Result.Shows(verify.MissingFromBinlog) && g != nil && g.OnlyServer.Count == 1
+			return c.Signs.ZeroedCommit != nil && (one || rolledBack) && f.Size() == 1
+		},
 	},
 	{
 		ID: "mariadb-xa-prepare", Summary: "MariaDB logs an XA PREPARE before InnoDB has it",
